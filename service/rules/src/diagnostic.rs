@@ -1,0 +1,138 @@
+//! What the rules say about their inputs: findings, and refusals to judge.
+
+use crate::Text;
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// The kind of a finding. Its name is a promise; `docs/diagnostics.md` explains each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Code {
+            $($variant,)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    AbiConflict = "abi-conflict",
+    AbiIgnored = "abi-ignored",
+    AbiMismatch = "abi-mismatch",
+    ArchUnderstated = "arch-understated",
+    AtomicAbiMismatch = "atomic-abi-mismatch",
+    AtomicAbiUnknown = "atomic-abi-unknown",
+    BaselineUnverified = "baseline-unverified",
+    BitcodeTooNew = "bitcode-too-new",
+    CodeObjectMismatch = "code-object-mismatch",
+    ComdatFeaturesDiffer = "comdat-features-differ",
+    DenormalModeChanged = "denormal-mode-changed",
+    ExceedsBaseline = "exceeds-baseline",
+    ExtensionConflict = "extension-conflict",
+    ExtensionVersionMismatch = "extension-version-mismatch",
+    FastMathDropped = "fast-math-dropped",
+    InlineDenormalMismatch = "inline-denormal-mismatch",
+    InlineFeaturesMissing = "inline-features-missing",
+    InlineForbidden = "inline-forbidden",
+    InlineModeMismatch = "inline-mode-mismatch",
+    InlineStrictfp = "inline-strictfp",
+    InvalidArch = "invalid-arch",
+    InvalidParameterList = "invalid-parameter-list",
+    InvalidScalarType = "invalid-scalar-type",
+    InvalidTargetId = "invalid-target-id",
+    InvalidVectorName = "invalid-vector-name",
+    IsaInferred = "isa-inferred",
+    LandingPadConflict = "landing-pad-conflict",
+    LibcallsUnverified = "libcalls-unverified",
+    ModuleFlagConflict = "module-flag-conflict",
+    NativeCpu = "native-cpu",
+    PauthMismatch = "pauth-mismatch",
+    PropertyConflict = "property-conflict",
+    ProtectionDropped = "protection-dropped",
+    StackAlignMismatch = "stack-align-mismatch",
+    TargetIdMismatch = "target-id-mismatch",
+    TargetMismatch = "target-mismatch",
+    UnknownAttribute = "unknown-attribute",
+    UnknownCpu = "unknown-cpu",
+    UnknownFeature = "unknown-feature",
+    VectorFunctionUnresolved = "vector-function-unresolved",
+    VectorTypeMismatch = "vector-type-mismatch",
+    XlenMismatch = "xlen-mismatch",
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+/// A finding about well-formed inputs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub code: Code,
+    /// Names the files on both sides, and their values.
+    pub message: Text,
+    /// What to change, with the flag where there is one.
+    pub help: Text,
+    /// The modules at fault.
+    pub modules: Vec<Text>,
+    /// Context that stands on lines of its own, such as the chain that pulled an archive member.
+    pub notes: Vec<Text>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, code: Code, message: impl Into<Text>) -> Self {
+        Self {
+            severity,
+            code,
+            message: message.into(),
+            help: Text::default(),
+            modules: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn error(code: Code, message: impl Into<Text>) -> Self {
+        Self::new(Severity::Error, code, message)
+    }
+
+    pub fn warning(code: Code, message: impl Into<Text>) -> Self {
+        Self::new(Severity::Warning, code, message)
+    }
+
+    pub fn note(code: Code, message: impl Into<Text>) -> Self {
+        Self::new(Severity::Note, code, message)
+    }
+
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<Text>) -> Self {
+        self.help = help.into();
+        self
+    }
+
+    #[must_use]
+    pub fn blaming(mut self, modules: impl IntoIterator<Item = impl Into<Text>>) -> Self {
+        self.modules.extend(modules.into_iter().map(Into::into));
+        self
+    }
+}
+
+/// Whether no diagnostic is an error.
+pub fn is_sound(diagnostics: &[Diagnostic]) -> bool {
+    diagnostics
+        .iter()
+        .all(|found| found.severity != Severity::Error)
+}
+
+/// Why a question has no answer: it is malformed, or about a target that has no rules.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal(pub Text);

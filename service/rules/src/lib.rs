@@ -1,0 +1,25 @@
+//! File summaries, and the decisions made from them.
+//!
+//! Everything here is a pure function of its arguments: no I/O, no clock, and no file names.
+//! Decisions refer to inputs by position (see [`Text`]), which is what lets a cache share them.
+
+pub mod abi;
+mod diagnostic;
+pub mod function;
+pub mod ir_type;
+pub mod kernel;
+pub mod link;
+pub mod merge;
+pub mod sections;
+pub mod summary;
+mod target;
+mod text;
+mod toolchain;
+pub mod vector;
+
+pub use diagnostic::{Code, Diagnostic, Refusal, Severity, is_sound};
+pub use text::{Text, TextPart};
+pub use toolchain::Toolchain;
+
+/// Part of every decision's cache key. Raise it whenever an answer or its wording changes.
+pub const VERSION: u32 = 1;

@@ -1,0 +1,99 @@
+//! What a file says about its target, for any toolchain.
+//!
+//! A file becomes four records. [`FileSummary`] is small and every rule reads it. The others are
+//! bulky and few rules need them; each holds one entry for every module of the summary, in order:
+//! [`FunctionTable`], [`SymbolTable`] and [`Interfaces`].
+
+mod elf;
+mod ir;
+mod names;
+mod stored;
+
+use serde::{Deserialize, Serialize};
+
+pub use elf::*;
+pub use ir::*;
+pub use names::*;
+pub use stored::{Str, from_bytes, to_bytes};
+
+use crate::{Text, TextPart, text};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileSummary {
+    /// One for a plain file; for an archive, its ELF and bitcode members in order.
+    pub modules: Vec<ModuleSummary>,
+}
+
+impl FileSummary {
+    /// The file's modules, as the input at position `input` of a request.
+    pub fn modules_at(&self, input: usize) -> impl Iterator<Item = Module<'_>> {
+        let numbered = self.modules.iter().enumerate();
+        numbered.map(move |(index, summary)| Module {
+            input,
+            index,
+            summary,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModuleSummary {
+    /// The name within the archive, for a member.
+    pub member: Option<Str>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Body {
+    Ir(IrSummary),
+    Elf(ElfSummary),
+}
+
+/// A module of a request. In a [`Text`] it reads `main.o` or `libc.a(printf.o)`.
+#[derive(Clone, Copy, Debug)]
+pub struct Module<'a> {
+    /// The file's position in the request.
+    pub input: usize,
+    /// The module's position in its file, and so in the file's other records.
+    pub index: usize,
+    pub summary: &'a ModuleSummary,
+}
+
+impl<'a> Module<'a> {
+    pub fn ir(self) -> Option<&'a IrSummary> {
+        match &self.summary.body {
+            Body::Ir(ir) => Some(ir),
+            Body::Elf(_) => None,
+        }
+    }
+
+    pub fn elf(self) -> Option<&'a ElfSummary> {
+        match &self.summary.body {
+            Body::Elf(elf) => Some(elf),
+            Body::Ir(_) => None,
+        }
+    }
+}
+
+impl PartialEq for Module<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.input, self.index) == (other.input, other.index)
+    }
+}
+
+impl Eq for Module<'_> {}
+
+impl TextPart for Module<'_> {
+    fn append_to(&self, text: &mut Text) {
+        text.push(&Text::input(self.input));
+        if let Some(member) = &self.summary.member {
+            text.push(&text!["(", member, ")"]);
+        }
+    }
+}
+
+impl From<Module<'_>> for Text {
+    fn from(module: Module<'_>) -> Self {
+        text![module]
+    }
+}

@@ -1,0 +1,118 @@
+//! The summary of an ELF file.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Str;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ElfSummary {
+    pub kind: ElfKind,
+    pub is_64_bit: bool,
+    pub is_big_endian: bool,
+    /// `e_machine`.
+    pub machine: u16,
+    /// `e_flags`.
+    pub flags: u32,
+    /// `EI_OSABI`.
+    pub os_abi: u8,
+    /// `EI_ABIVERSION`.
+    pub abi_version: u8,
+    /// Some executable section, or without section headers some executable segment, is not empty.
+    pub has_code: bool,
+    /// The machine's attribute sections, in order. Equal lists usually share one allocation.
+    pub attribute_sections: Arc<[AttributeSection]>,
+    /// The entries of all GNU property notes, in order, repeats included.
+    pub properties: Vec<GnuProperty>,
+}
+
+impl ElfSummary {
+    /// The attributes of all sections and subsections that `vendor` defines, in order.
+    pub fn attributes<'a>(&'a self, vendor: &'a str) -> impl Iterator<Item = &'a BuildAttribute> {
+        let subsections = self
+            .attribute_sections
+            .iter()
+            .flat_map(|section| &section.subsections);
+        subsections
+            .filter(move |subsection| *subsection.vendor == *vendor)
+            .flat_map(|subsection| &subsection.attributes)
+    }
+
+    /// `Tag_RISCV_arch`, as written.
+    pub fn riscv_arch(&self) -> Option<&Str> {
+        const TAG_RISCV_ARCH: u64 = 5;
+        let written = self
+            .attributes("riscv")
+            .filter(|found| found.tag == TAG_RISCV_ARCH);
+        written.last()?.value.as_text()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ElfKind {
+    Relocatable,
+    Executable,
+    /// A shared library or a position-independent executable.
+    Shared,
+    Other,
+}
+
+/// `.riscv.attributes`, or `.ARM.attributes` of Arm or AArch64.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AttributeSection {
+    /// Only those of the machine's own vendors: `riscv`, `aeabi` and `aeabi_…`.
+    pub subsections: Vec<AttributeSubsection>,
+    /// Why reading ended early. Linkers warn and keep the attributes before that point.
+    pub flaw: Option<AttributeFlaw>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AttributeSubsection {
+    pub vendor: Str,
+    /// In file order, repeats and unknown tags included.
+    pub attributes: Vec<BuildAttribute>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum AttributeFlaw {
+    /// A tag below 32 that the ABI does not define, so that its value's form is unknown.
+    UnknownTag(u64),
+    Malformed(Str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BuildAttribute {
+    pub tag: u64,
+    pub value: AttributeValue,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum AttributeValue {
+    Number(u64),
+    Text(Str),
+}
+
+impl AttributeValue {
+    pub fn as_number(&self) -> Option<u64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(_) => None,
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&Str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Number(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GnuProperty {
+    /// `pr_type`; its meaning depends on the machine.
+    pub tag: u32,
+    /// `pr_data`, without padding, in the file's byte order.
+    pub data: Vec<u8>,
+}

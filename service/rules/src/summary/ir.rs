@@ -1,0 +1,133 @@
+//! The summary of a bitcode or IR text module.
+
+use serde::{Deserialize, Serialize};
+
+use super::Str;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IrSummary {
+    pub form: IrForm,
+    /// As written; empty where the module has none.
+    pub triple: Str,
+    /// Every module flag, in order.
+    pub flags: Vec<ModuleFlag>,
+    /// In order of first definition.
+    pub groups: Vec<FunctionGroup>,
+}
+
+impl IrSummary {
+    pub fn flag(&self, key: &str) -> Option<&FlagValue> {
+        let flag = self.flags.iter().find(|flag| *flag.key == *key)?;
+        Some(&flag.value)
+    }
+
+    /// The `target-abi` module flag.
+    pub fn target_abi(&self) -> Option<&Str> {
+        self.flag("target-abi")?.as_text()
+    }
+
+    /// The strings of the `riscv-isa` module flag.
+    pub fn riscv_isas(&self) -> &[Str] {
+        match self.flag("riscv-isa") {
+            Some(FlagValue::List(listed)) => listed,
+            _ => &[],
+        }
+    }
+
+    /// Whether the module takes part in ThinLTO rather than full LTO.
+    pub fn is_thin(&self) -> bool {
+        matches!(self.form, IrForm::Bitcode { thin: true, .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum IrForm {
+    Text,
+    Bitcode {
+        /// The identification string, such as `LLVM22.1.8`; empty where there is none.
+        producer: Str,
+        /// It has a ThinLTO summary block.
+        thin: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModuleFlag {
+    /// How a link merges the flag: 1 demands equal values.
+    pub behavior: u32,
+    pub key: Str,
+    pub value: FlagValue,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FlagValue {
+    /// The value is zero-extended from `bits`.
+    Integer {
+        bits: u32,
+        value: u64,
+    },
+    Text(Str),
+    /// A node of strings.
+    List(Vec<Str>),
+    /// Any other node, as a hash of its contents; equal nodes have equal hashes.
+    Node(u64),
+    /// Something that rules cannot compare, such as a reference to a function.
+    Other,
+}
+
+impl FlagValue {
+    pub fn as_integer(&self) -> Option<u64> {
+        match self {
+            Self::Integer { value, .. } => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&Str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// Defined functions that have the same attributes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FunctionGroup {
+    pub attributes: Attributes,
+    /// Every function of the group is the resolver of an ifunc.
+    pub only_resolvers: bool,
+}
+
+/// A function's string attributes, and `strictfp` with an empty value where it is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Attributes(Vec<(Str, Str)>);
+
+impl Attributes {
+    pub fn get(&self, key: &str) -> Option<&Str> {
+        let at = self
+            .0
+            .binary_search_by(|(held, _)| (**held).cmp(key))
+            .ok()?;
+        Some(&self.0[at].1)
+    }
+
+    /// Sorted by key.
+    pub fn iter(&self) -> impl Iterator<Item = (&Str, &Str)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+}
+
+/// Where a key repeats, the last value wins.
+impl<K: Into<Str>, V: Into<Str>> FromIterator<(K, V)> for Attributes {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let pairs = pairs
+            .into_iter()
+            .map(|(key, value)| (key.into(), value.into()));
+        let mut pairs: Vec<(Str, Str)> = pairs.collect();
+        pairs.reverse();
+        pairs.sort_by(|a, b| a.0.cmp(&b.0));
+        pairs.dedup_by(|later, kept| later.0 == kept.0);
+        Self(pairs)
+    }
+}

@@ -1,0 +1,124 @@
+//! The bulky records of a module: its functions, its symbols and its interfaces.
+
+use serde::{Deserialize, Serialize};
+
+use super::Str;
+use crate::ir_type::{TypeId, Types};
+
+/// Named entries whose names share one allocation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NameTable<T> {
+    names: String,
+    /// Each with the length of its name.
+    entries: Vec<(usize, T)>,
+}
+
+impl<T> Default for NameTable<T> {
+    fn default() -> Self {
+        Self {
+            names: String::new(),
+            entries: Vec::new(),
+        }
+    }
+}
+
+impl<T: Copy> NameTable<T> {
+    pub fn reserve(&mut self, entries: usize, name_bytes: usize) {
+        self.entries.reserve(entries);
+        self.names.reserve(name_bytes);
+    }
+
+    pub fn push(&mut self, name: &str, entry: T) {
+        self.names.push_str(name);
+        self.entries.push((name.len(), entry));
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, T)> + Clone {
+        let mut rest = self.names.as_str();
+        self.entries.iter().map_while(move |&(length, entry)| {
+            let name;
+            (name, rest) = rest.split_at_checked(length)?;
+            Some((name, entry))
+        })
+    }
+}
+
+impl<'a, T: Copy> FromIterator<(&'a str, T)> for NameTable<T> {
+    fn from_iter<I: IntoIterator<Item = (&'a str, T)>>(entries: I) -> Self {
+        let mut table = Self::default();
+        for (name, entry) in entries {
+            table.push(name, entry);
+        }
+        table
+    }
+}
+
+/// The functions that an IR module defines, in order. Empty for ELF.
+pub type FunctionTable = NameTable<Function>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    /// A position in [`IrSummary::groups`](super::IrSummary::groups).
+    pub group: u32,
+    pub noinline: bool,
+    pub optnone: bool,
+    pub alwaysinline: bool,
+    pub in_comdat: bool,
+    /// Its linkage is `internal` or `private`.
+    pub is_local: bool,
+    /// An ifunc of the module names it as its resolver.
+    pub is_resolver: bool,
+}
+
+/// The symbols that a linker resolves by name, in symbol-table order: no local ones.
+///
+/// For a shared library they are those of `.dynsym`. A symbol of a version other than the default
+/// is named `name@version`.
+pub type SymbolTable = NameTable<SymbolKind>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SymbolKind {
+    Defined,
+    WeakDefined,
+    Common,
+    Undefined,
+    WeakUndefined,
+}
+
+/// What a module offers to vectorisers and to GPU runtimes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Interfaces {
+    /// Vector-ABI names that are defined, used or listed as variants; sorted and unique.
+    pub vector_names: Vec<Str>,
+    /// In order of definition.
+    pub kernels: Vec<Kernel>,
+    /// The types that `kernels` refer to.
+    pub types: Types,
+}
+
+/// A defined function with the calling convention `amdgpu_kernel` or `spir_kernel`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: Str,
+    /// A position in [`IrSummary::groups`](super::IrSummary::groups).
+    pub group: u32,
+    pub parameters: Vec<KernelParameter>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KernelParameter {
+    Value(TypeId),
+    /// `byref(referent)`, with its `align` in bytes.
+    ByRef {
+        referent: TypeId,
+        align: Option<u64>,
+    },
+}
