@@ -1,6 +1,12 @@
 //! LLVM IR types.
 
+mod lexer;
+mod parser;
+mod spelling;
+
 use serde::{Deserialize, Serialize};
+
+pub use parser::{Parser, TypeError};
 
 use crate::summary::Str;
 
@@ -17,6 +23,11 @@ pub struct Types(pub Vec<Type>);
 impl Types {
     pub fn get(&self, id: TypeId) -> Option<&Type> {
         self.0.get(id.0 as usize)
+    }
+
+    pub fn push(&mut self, new: Type) -> TypeId {
+        self.0.push(new);
+        TypeId((self.0.len() - 1) as u32)
     }
 }
 
@@ -58,6 +69,16 @@ pub enum Type {
     Other(Str),
 }
 
+impl Type {
+    /// Whether it is an integer, a floating-point number or a pointer: what a vector can hold.
+    pub(crate) fn is_scalar(&self) -> bool {
+        matches!(
+            self,
+            Self::Integer { .. } | Self::Float(_) | Self::Pointer { .. }
+        )
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FloatType {
     Half,
@@ -67,4 +88,38 @@ pub enum FloatType {
     X86Fp80,
     Fp128,
     PpcFp128,
+}
+
+impl FloatType {
+    const ALL: [Self; 7] = [
+        Self::Double,
+        Self::Float,
+        Self::Half,
+        Self::BFloat,
+        Self::X86Fp80,
+        Self::Fp128,
+        Self::PpcFp128,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Half => "half",
+            Self::BFloat => "bfloat",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::X86Fp80 => "x86_fp80",
+            Self::Fp128 => "fp128",
+            Self::PpcFp128 => "ppc_fp128",
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Half | Self::BFloat => 16,
+            Self::Float => 32,
+            Self::Double => 64,
+            Self::X86Fp80 => 80,
+            Self::Fp128 | Self::PpcFp128 => 128,
+        }
+    }
 }

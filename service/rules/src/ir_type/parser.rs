@@ -1,0 +1,311 @@
+//! Reads types in IR syntax.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use super::lexer::{Lexer, Name, decimal};
+use super::{FloatType, Type, TypeId, Types};
+
+const MAX_INTEGER_BITS: u32 = 1 << 23;
+const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
+
+/// Why some text is not a type.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+pub struct TypeError {
+    /// In bytes from the start of the text.
+    pub offset: usize,
+    pub(super) problem: Cow<'static, str>,
+}
+
+type Parsed<T> = Result<T, TypeError>;
+
+/// Parses the types of one module into one table.
+///
+/// ```
+/// use subtarget_rules::ir_type::Parser;
+///
+/// let mut parser = Parser::new(256);
+/// let (pairs, taken) = parser.parse(b"[4 x %pair] %argument")?;
+/// parser.define(b"%pair", b"{ i32, float addrspace(1)* }")?;
+/// assert_eq!(taken, 11);
+/// assert_eq!(parser.finish().spell(pairs, 80), "[4 x %pair]");
+/// # Ok::<(), subtarget_rules::ir_type::TypeError>(())
+/// ```
+#[derive(Debug)]
+pub struct Parser {
+    types: Types,
+    named: HashMap<Name, TypeId>,
+    max_nesting: usize,
+}
+
+impl Parser {
+    /// Parsing recurses, so `max_nesting` should be a few hundred at most.
+    pub fn new(max_nesting: usize) -> Self {
+        Self {
+            types: Types::default(),
+            named: HashMap::default(),
+            max_nesting,
+        }
+    }
+
+    /// Parses the type at the front of `text`, and says after how many bytes it ends.
+    pub fn parse(&mut self, text: &[u8]) -> Parsed<(TypeId, usize)> {
+        let mut lexer = Lexer::new(text);
+        let id = self.any_type(&mut lexer, 0)?;
+        Ok((id, lexer.taken()))
+    }
+
+    /// Parses a type that is all of `text`, but for white space and comments.
+    pub fn parse_all(&mut self, text: &[u8]) -> Parsed<TypeId> {
+        let mut lexer = Lexer::new(text);
+        let id = self.any_type(&mut lexer, 0)?;
+        match lexer.ahead() {
+            [] => Ok(id),
+            _ => Err(lexer.error("expected the end of the type")),
+        }
+    }
+
+    /// Takes in `NAME = type BODY`, before or after the name's uses, and says after how many bytes
+    /// the body ends. `name` is as written, with its `%` and quotes; `body` may be `opaque`.
+    pub fn define(&mut self, name: &[u8], body: &[u8]) -> Parsed<usize> {
+        let name = Lexer::new(name).name();
+        let named = self.named(name.map_err(|error| TypeError { offset: 0, ..error })?);
+        let mut lexer = Lexer::new(body);
+        if !lexer.eat_word("opaque") {
+            let parsed = self.member(&mut lexer, 0)?;
+            if let Type::Named { body, .. } = &mut self.types.0[named.0 as usize] {
+                *body = Some(parsed);
+            }
+        }
+        Ok(lexer.taken())
+    }
+
+    pub fn types(&self) -> &Types {
+        &self.types
+    }
+
+    pub fn finish(self) -> Types {
+        self.types
+    }
+
+    /// Forgets every type, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.types.0.clear();
+        self.named.clear();
+    }
+
+    fn get(&self, id: TypeId) -> &Type {
+        &self.types.0[id.0 as usize]
+    }
+
+    fn named(&mut self, name: Name) -> TypeId {
+        *self.named.entry(name).or_insert_with_key(|name| {
+            let name = match name {
+                Name::Numbered(number) => number.to_string().as_str().into(),
+                Name::Spelled(bytes) => String::from_utf8_lossy(bytes).as_ref().into(),
+            };
+            self.types.push(Type::Named { name, body: None })
+        })
+    }
+
+    /// A type with its suffixes: `*`, `addrspace(N)*` and parameter lists.
+    fn any_type(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<TypeId> {
+        if depth > self.max_nesting {
+            let limit = self.max_nesting;
+            return Err(lexer.error(format!("types are nested more than {limit} deep")));
+        }
+        let is_opaque_pointer = lexer.peek_word() == b"ptr";
+        let mut id = self.without_suffixes(lexer, depth + 1)?;
+        if is_opaque_pointer && lexer.ahead().starts_with(b"*") {
+            return Err(lexer.error("'ptr' takes no '*'"));
+        }
+        loop {
+            let suffixed = match lexer.ahead().first() {
+                Some(b'(') => self.function(id, lexer, depth + 1)?,
+                Some(b'*') => self.typed_pointer(id, lexer)?,
+                Some(b'a') if lexer.peek_word() == b"addrspace" => self.typed_pointer(id, lexer)?,
+                _ => return Ok(id),
+            };
+            id = self.types.push(suffixed);
+        }
+    }
+
+    fn without_suffixes(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<TypeId> {
+        let parsed = match lexer.ahead().first() {
+            Some(b'%') => return Ok(self.named(lexer.name()?)),
+            Some(b'{') => self.structure(lexer, depth, false)?,
+            Some(b'[') => self.array(lexer, depth)?,
+            Some(b'<') => self.vector_or_packed(lexer, depth)?,
+            _ if lexer.eat_word("ptr") => pointer(lexer)?,
+            _ if lexer.eat_word("target") => self.target_type(lexer, depth)?,
+            _ => keyword_type(lexer)?,
+        };
+        Ok(self.types.push(parsed))
+    }
+
+    /// A type that values can have: of a field, an element or a parameter.
+    fn member(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<TypeId> {
+        let id = self.any_type(lexer, depth)?;
+        match self.get(id) {
+            Type::Void => Err(lexer.error("only a result can be 'void'")),
+            Type::Function { .. } => Err(lexer.error("a function can only be pointed to")),
+            _ => Ok(id),
+        }
+    }
+
+    fn typed_pointer(&self, pointee: TypeId, lexer: &mut Lexer) -> Parsed<Type> {
+        if *self.get(pointee) == Type::Void {
+            return Err(lexer.error("nothing can point to 'void'; write 'ptr'"));
+        }
+        let parsed = pointer(lexer)?;
+        lexer.expect("*")?;
+        Ok(parsed)
+    }
+
+    fn function(&mut self, result: TypeId, lexer: &mut Lexer, depth: usize) -> Parsed<Type> {
+        if matches!(self.get(result), Type::Function { .. }) {
+            return Err(lexer.error("a function cannot return a function"));
+        }
+        lexer.expect("(")?;
+        let (mut parameters, mut variadic) = (Vec::new(), false);
+        let mut more = !lexer.ahead().starts_with(b")");
+        while more {
+            variadic = lexer.eat("...");
+            if !variadic {
+                parameters.push(self.member(lexer, depth)?);
+            }
+            more = !variadic && lexer.eat(",");
+        }
+        lexer.expect(")")?;
+        Ok(Type::Function {
+            result,
+            parameters,
+            variadic,
+        })
+    }
+
+    fn structure(&mut self, lexer: &mut Lexer, depth: usize, packed: bool) -> Parsed<Type> {
+        lexer.expect("{")?;
+        let mut fields = Vec::new();
+        let mut more = !lexer.ahead().starts_with(b"}");
+        while more {
+            fields.push(self.member(lexer, depth)?);
+            more = lexer.eat(",");
+        }
+        lexer.expect("}")?;
+        Ok(Type::Struct { packed, fields })
+    }
+
+    fn array(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<Type> {
+        lexer.expect("[")?;
+        let length = lexer.number()?;
+        times(lexer)?;
+        let element = self.member(lexer, depth)?;
+        lexer.expect("]")?;
+        Ok(Type::Array { length, element })
+    }
+
+    fn vector_or_packed(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<Type> {
+        lexer.expect("<")?;
+        let parsed = match lexer.ahead() {
+            [b'{', ..] => self.structure(lexer, depth, true)?,
+            _ => self.vector(lexer, depth)?,
+        };
+        lexer.expect(">")?;
+        Ok(parsed)
+    }
+
+    fn vector(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<Type> {
+        let scalable = lexer.eat_word("vscale");
+        if scalable {
+            times(lexer)?;
+        }
+        let lanes = lexer.number()?;
+        if lanes == 0 {
+            return Err(lexer.error("a vector needs at least one lane"));
+        }
+        times(lexer)?;
+        let element = self.any_type(lexer, depth)?;
+        // Some target types can be elements too.
+        if !self.get(element).is_scalar() && !matches!(self.get(element), Type::Other(_)) {
+            return Err(lexer.error("a vector holds integers, floating-point numbers or pointers"));
+        }
+        Ok(Type::Vector {
+            lanes,
+            scalable,
+            element,
+        })
+    }
+
+    /// What follows `target`: a name, then types and numbers.
+    fn target_type(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<Type> {
+        lexer.expect("(")?;
+        let mut spelling = String::from("target(");
+        super::spelling::quote(&lexer.string()?, &mut spelling);
+        while lexer.eat(",") {
+            spelling.push_str(", ");
+            if lexer.ahead().first().is_some_and(u8::is_ascii_digit) {
+                spelling.push_str(&lexer.number::<u32>()?.to_string());
+            } else {
+                let parameter = self.any_type(lexer, depth)?;
+                // Cut short, or nested target types would each hold a copy of all within them.
+                spelling.push_str(&self.types.spell(parameter, 256));
+            }
+        }
+        lexer.expect(")")?;
+        spelling.push(')');
+        Ok(Type::Other(spelling.as_str().into()))
+    }
+}
+
+fn times(lexer: &mut Lexer) -> Parsed<()> {
+    if lexer.eat_word("x") {
+        return Ok(());
+    }
+    Err(lexer.error("expected 'x'"))
+}
+
+/// A pointer in the address space that comes next, if one does.
+fn pointer(lexer: &mut Lexer) -> Parsed<Type> {
+    if !lexer.eat_word("addrspace") {
+        return Ok(Type::Pointer { address_space: 0 });
+    }
+    lexer.expect("(")?;
+    let parsed = if lexer.ahead().starts_with(b"\"") {
+        // Only the module's data layout says which space a letter stands for.
+        let mut spelling = String::from("ptr addrspace(");
+        super::spelling::quote(&lexer.string()?, &mut spelling);
+        Type::Other((spelling + ")").as_str().into())
+    } else {
+        match lexer.number()? {
+            address_space @ ..=MAX_ADDRESS_SPACE => Type::Pointer { address_space },
+            _ => return Err(lexer.error("an address space has at most 24 bits")),
+        }
+    };
+    lexer.expect(")")?;
+    Ok(parsed)
+}
+
+fn keyword_type(lexer: &mut Lexer) -> Parsed<Type> {
+    let parsed = match lexer.peek_word() {
+        b"void" => Type::Void,
+        [b'i', digits @ ..] if digits.first().is_some_and(u8::is_ascii_digit) => {
+            match decimal(digits) {
+                Some(bits @ 1..=MAX_INTEGER_BITS) => Type::Integer { bits },
+                _ => return Err(lexer.error("an integer has 1 to 8388608 bits")),
+            }
+        }
+        word @ (b"label" | b"metadata" | b"token" | b"x86_amx" | b"x86_mmx") => {
+            Type::Other(String::from_utf8_lossy(word).as_ref().into())
+        }
+        word => {
+            let mut floats = FloatType::ALL.into_iter();
+            let float = floats.find(|float| float.name().as_bytes() == word);
+            Type::Float(float.ok_or_else(|| lexer.error("expected a type"))?)
+        }
+    };
+    lexer.skip_word();
+    Ok(parsed)
+}
