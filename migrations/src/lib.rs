@@ -1,1 +1,101 @@
+//! Store format versions, and the runner that opens, migrates or refuses a data directory.
+//!
+//! `README.md` describes the format and how to change it.
 
+mod marker;
+mod runner;
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
+
+/// Brings a store from one format to the next. A crash may interrupt a step,
+/// so it must cope with its own half-finished work.
+type Step = fn(&Path) -> io::Result<()>;
+
+/// The first step leads from format 1 to format 2, and so on.
+const STEPS: &[Step] = &[];
+
+/// The store format that this release reads and writes.
+pub const FORMAT: u32 = runner::format_after(STEPS);
+
+/// Why a directory cannot serve as the store.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{} is in use by another subtarget server; give each server its own data directory", dir.display())]
+    InUse { dir: PathBuf },
+    #[error(
+        "{} holds store format {found}, from a newer release, and this release reads formats up to {supported}; \
+         upgrade, or choose another data directory",
+        dir.display()
+    )]
+    Newer {
+        dir: PathBuf,
+        found: u32,
+        supported: u32,
+    },
+    #[error(
+        "{} is not a subtarget store and is not empty (it holds {entry:?}); choose an empty data directory",
+        dir.display()
+    )]
+    NotAStore { dir: PathBuf, entry: PathBuf },
+    #[error("cannot migrate {} from store format {from}: {cause}", dir.display())]
+    Step {
+        dir: PathBuf,
+        from: u32,
+        cause: io::Error,
+    },
+    #[error("cannot use {} as the data directory: {cause}", dir.display())]
+    Io { dir: PathBuf, cause: io::Error },
+}
+
+impl Error {
+    fn io(dir: &Path) -> impl Fn(io::Error) -> Error {
+        |cause| Error::Io {
+            dir: dir.to_owned(),
+            cause,
+        }
+    }
+}
+
+/// A directory in the current [`FORMAT`], locked against other servers until this is dropped.
+#[derive(Debug)]
+pub struct DataDir {
+    path: PathBuf,
+    /// The directory itself is locked, so that a refusal leaves no lock file behind.
+    lock: File,
+}
+
+impl DataDir {
+    /// Creates, opens or migrates the store at `path`. A directory that is refused is not changed.
+    pub fn open(path: &Path) -> Result<DataDir, Error> {
+        fs::create_dir_all(path).map_err(Error::io(path))?;
+        let lock = File::open(path).map_err(Error::io(path))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::InUse {
+                dir: path.to_owned(),
+            },
+            TryLockError::Error(cause) => Error::io(path)(cause),
+        })?;
+        let dir = DataDir {
+            path: path.to_owned(),
+            lock,
+        };
+        runner::bring_up_to_date(path, STEPS)?;
+        Ok(dir)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for DataDir {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process, not yet executed, shares the descriptor.
+        let _ = self.lock.unlock();
+    }
+}
