@@ -1,1 +1,18 @@
+//! The `subtarget.v1` gRPC API: messages, client stubs and descriptors.
+//!
+//! Later releases add fields and variants. Build messages with `..Default::default()`, and give
+//! every `match` on an enum or a oneof a wildcard arm.
 
+mod query;
+mod status;
+
+pub use query::Query;
+
+/// The generated messages and client stubs.
+pub mod v1 {
+    tonic::include_proto!("subtarget.v1");
+}
+
+/// An encoded `FileDescriptorSet` of the API, comments included.
+pub const FILE_DESCRIPTOR_SET: &[u8] =
+    include_bytes!(concat!(env!("OUT_DIR"), "/descriptor.binpb"));
