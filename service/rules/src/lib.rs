@@ -5,6 +5,7 @@
 
 pub mod abi;
 mod diagnostic;
+mod differences;
 pub mod function;
 pub mod ir_type;
 pub mod kernel;

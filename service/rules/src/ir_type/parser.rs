@@ -86,6 +86,11 @@ impl Parser {
         &self.types
     }
 
+    /// For adding types that are built from parsed ones.
+    pub(crate) fn types_mut(&mut self) -> &mut Types {
+        &mut self.types
+    }
+
     pub fn finish(self) -> Types {
         self.types
     }

@@ -1,0 +1,25 @@
+//! How toolchains differ over vector names and function attributes.
+
+use crate::Toolchain;
+
+impl Toolchain {
+    /// In a vector name, the ISA `r` means RVV.
+    pub(crate) fn knows_rvv_names(self) -> bool {
+        self.major() >= 22
+    }
+
+    /// A vector function may return a struct, each field of which becomes a vector.
+    pub(crate) fn widens_struct_results(self) -> bool {
+        self.major() >= 22
+    }
+
+    /// A vector function of one lane returns `double`, not `<1 x double>`.
+    pub(crate) fn keeps_one_lane_results_scalar(self) -> bool {
+        self.major() >= 22
+    }
+
+    /// `unsafe-fp-math` and `approx-func-fp-math` are still set by clang and merged by the inliner.
+    pub(crate) fn has_unsafe_math_attributes(self) -> bool {
+        self.major() < 22
+    }
+}
