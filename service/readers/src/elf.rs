@@ -1,0 +1,180 @@
+//! ELF objects, shared libraries and executables.
+
+mod attributes;
+mod properties;
+mod symbols;
+
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{Endianness, elf};
+use subtarget_rules::summary::{Body, ElfKind, ElfSummary, GnuProperty};
+
+use crate::budget::Budget;
+use crate::bytes::Bytes;
+use crate::error::{ReadError, Result, bail};
+use crate::{Context, ModuleFacts};
+
+pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
+    const EI_CLASS: usize = 4;
+    if bytes.get(EI_CLASS) == Some(&elf::ELFCLASS32.0) {
+        File::<elf::FileHeader32<Endianness>>::parse(bytes)?.read(context)
+    } else {
+        File::<elf::FileHeader64<Endianness>>::parse(bytes)?.read(context)
+    }
+}
+
+fn damaged(part: &str) -> ReadError {
+    ReadError::new(format_args!(
+        "the ELF file's {part} is truncated or damaged"
+    ))
+}
+
+struct File<'a, H: FileHeader> {
+    bytes: &'a [u8],
+    endian: Endianness,
+    header: &'a H,
+    sections: &'a [H::SectionHeader],
+}
+
+/// What one pass over the sections, or the segments, finds.
+#[derive(Default)]
+struct Survey<'a> {
+    has_code: bool,
+    attribute_sections: Vec<&'a [u8]>,
+    properties: Vec<GnuProperty>,
+}
+
+impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
+    fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let header = H::parse(bytes).map_err(|_| damaged("header"))?;
+        let endian = header.endian().map_err(|_| damaged("header"))?;
+        let sections = header.section_headers(endian, bytes);
+        Ok(Self {
+            bytes,
+            endian,
+            header,
+            sections: sections.map_err(|_| damaged("section table"))?,
+        })
+    }
+
+    fn read(&self, context: &mut Context) -> Result<ModuleFacts> {
+        let summary = self.summary(context)?;
+        if summary.kind == ElfKind::Relocatable && self.is_slim_gcc_lto()? {
+            bail!("it holds only GCC's LTO code, which ld.lld ignores; add -ffat-lto-objects");
+        }
+        let kind = summary.kind;
+        let mut facts = ModuleFacts {
+            body: Body::Elf(summary),
+            functions: Default::default(),
+            symbols: Default::default(),
+            interfaces: Default::default(),
+        };
+        if context.parts.symbols {
+            facts.symbols = self.linked_symbols(kind, context.budget)?;
+        }
+        if context.parts.interfaces {
+            facts.interfaces.vector_names = self.vector_names(context.budget)?;
+        }
+        Ok(facts)
+    }
+
+    fn summary(&self, context: &mut Context) -> Result<ElfSummary> {
+        let survey = if self.sections.is_empty() {
+            self.survey_segments(context.budget)?
+        } else {
+            self.survey_sections(context.budget)?
+        };
+        let (header, endian) = (self.header, self.endian);
+        let machine = header.e_machine(endian);
+        let sections = &survey.attribute_sections;
+        Ok(ElfSummary {
+            kind: match header.e_type(endian) {
+                elf::ET_REL => ElfKind::Relocatable,
+                elf::ET_EXEC => ElfKind::Executable,
+                elf::ET_DYN => ElfKind::Shared,
+                _ => ElfKind::Other,
+            },
+            is_64_bit: header.is_class_64(),
+            is_big_endian: header.is_big_endian(),
+            machine: machine.0,
+            flags: header.e_flags(endian).0,
+            os_abi: header.e_ident().os_abi.0,
+            abi_version: header.e_ident().abi_version,
+            has_code: survey.has_code,
+            attribute_sections: attributes::read(machine, endian, sections, context)?,
+            properties: survey.properties,
+        })
+    }
+
+    fn survey_sections(&self, budget: &Budget) -> Result<Survey<'a>> {
+        let endian = self.endian;
+        let names = match self.header.shstrndx(endian, self.bytes) {
+            Ok(index) => self.data_at(index)?,
+            Err(_) => &[],
+        };
+        let mut survey = Survey::default();
+        for section in self.sections {
+            let kind = section.sh_type(endian);
+            if kind == elf::SHT_NULL {
+                continue;
+            }
+            let data = self.data(section)?;
+            let is_code = section.sh_flags(endian).0 & elf::SHF_EXECINSTR.0 != 0;
+            survey.has_code |= is_code && !data.is_empty();
+            let name = names.get(section.sh_name(endian) as usize..);
+            if kind.0 == attributes::SECTION_TYPE {
+                survey.attribute_sections.push(data);
+            } else if name.is_some_and(|name| name.starts_with(b".note.gnu.property\0")) {
+                let align = section.sh_addralign(endian).into();
+                let found = self.properties(data, align, budget)?;
+                survey.properties.extend(found);
+            }
+        }
+        Ok(survey)
+    }
+
+    fn survey_segments(&self, budget: &Budget) -> Result<Survey<'a>> {
+        let endian = self.endian;
+        let segments = self.header.program_headers(endian, self.bytes);
+        let segments = segments.map_err(|_| damaged("segment table"))?;
+        // A property segment repeats a part of a note segment. Older linkers write only the latter.
+        let has = |kind| segments.iter().any(|found| found.p_type(endian) == kind);
+        let notes = if has(elf::PT_GNU_PROPERTY) {
+            elf::PT_GNU_PROPERTY
+        } else {
+            elf::PT_NOTE
+        };
+        let mut survey = Survey::default();
+        for segment in segments {
+            let Ok(data) = segment.data(endian, self.bytes) else {
+                bail!("the ELF file is truncated: a segment lies beyond its end");
+            };
+            let is_code = segment.p_flags(endian).0 & elf::PF_X.0 != 0;
+            survey.has_code |= is_code && !data.is_empty();
+            if segment.p_type(endian) == notes {
+                let found = self.properties(data, segment.p_align(endian).into(), budget)?;
+                survey.properties.extend(found);
+            }
+        }
+        Ok(survey)
+    }
+
+    fn properties(&self, notes: &[u8], align: u64, budget: &Budget) -> Result<Vec<GnuProperty>> {
+        budget.charge_for::<GnuProperty>(notes.len() / properties::HEADER_SIZE)?;
+        let notes = Bytes::new(notes, self.endian);
+        properties::read(notes, align, size_of::<H::Word>())
+            .ok_or_else(|| damaged("GNU property note"))
+    }
+
+    /// A section's contents; empty for `NOBITS`.
+    fn data(&self, section: &H::SectionHeader) -> Result<&'a [u8]> {
+        match section.data(self.endian, self.bytes) {
+            Ok(data) => Ok(data),
+            Err(_) => bail!("the ELF file is truncated: a section lies beyond its end"),
+        }
+    }
+
+    fn data_at(&self, index: u32) -> Result<&'a [u8]> {
+        let section = self.sections.get(index as usize);
+        self.data(section.ok_or_else(|| damaged("section table"))?)
+    }
+}

@@ -1,0 +1,33 @@
+//! Collects a module's vector-ABI names.
+
+use subtarget_rules::summary::Str;
+
+use crate::bytes::lossy;
+
+/// Whether `name` begins like a vector-ABI name. C++ guard variables share only the `_ZGV`.
+pub(crate) fn is_vector_name(name: &[u8]) -> bool {
+    let after_isa = match name.strip_prefix(b"_ZGV") {
+        Some([b'a'..=b'z', rest @ ..]) => Some(rest),
+        Some(rest) => rest.strip_prefix(b"_LLVM_"),
+        None => None,
+    };
+    matches!(after_isa, Some([b'M' | b'N', ..]))
+}
+
+#[derive(Default)]
+pub(crate) struct VectorNames(Vec<Str>);
+
+impl VectorNames {
+    /// Keeps `name` if it is a vector-ABI name.
+    pub(crate) fn offer(&mut self, name: &[u8]) {
+        if is_vector_name(name) {
+            self.0.push(lossy(name).into());
+        }
+    }
+
+    pub(crate) fn into_sorted(mut self) -> Vec<Str> {
+        self.0.sort_unstable();
+        self.0.dedup();
+        self.0
+    }
+}
