@@ -1,0 +1,268 @@
+// Prints what libLLVM and its headers know about targets, one tab-separated record a line.
+// The first field is the back end that the record is about, the second its kind.
+
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+#include <llvm/LTO/LTO.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/TargetParser.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+using namespace llvm;
+using Words = std::vector<std::string>;
+
+namespace {
+
+struct RISCVSupportedExtension {
+  const char *name;
+  struct {
+    unsigned major, minor;
+  } version;
+};
+struct ImpliedExtsEntry {
+  StringLiteral name;
+  const char *implied;
+};
+struct RISCVProfile {
+  const char *name, *isa;
+};
+#define GET_SUPPORTED_EXTENSIONS
+#define GET_IMPLIED_EXTENSIONS
+#define GET_SUPPORTED_PROFILES
+#include <llvm/TargetParser/RISCVTargetParserDef.inc>
+
+class BackEnd {
+public:
+  BackEnd(StringRef label, StringRef name) : label(label), triple(name) {
+    std::string problem;
+    target = TargetRegistry::lookupTarget(key(), problem);
+    if (!target)
+      report_fatal_error(Twine(problem), false);
+    info.reset(target->createMCSubtargetInfo(key(), "", ""));
+    for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures())
+      say("feature", feature.Key, names(feature.Implies));
+    for (const SubtargetSubTypeKV &cpu : processors()) {
+      say("processor", cpu.Key, names(cpu.Implies));
+      say("tuning", cpu.Key, names(cpu.TuneImplies));
+    }
+  }
+
+  void say(StringRef kind, StringRef name, const Words &values = {}) const {
+    outs() << label << '\t' << kind << '\t' << name;
+    for (const std::string &value : values)
+      outs() << '\t' << value;
+    outs() << '\n';
+    outs().flush();
+  }
+
+  ArrayRef<SubtargetSubTypeKV> processors() const { return info->getAllProcessorDescriptions(); }
+
+  // The inliner's exceptions are in no header, so each feature is tried. `settings` are processors
+  // with a feature prefix; a later one serves where an earlier one cannot isolate the feature.
+  void sayInliningExceptions(ArrayRef<std::pair<StringRef, StringRef>> settings) const {
+    for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures())
+      for (auto [cpu, prefix] : settings) {
+        // Back ends end the process over features that they dislike.
+        if (fork() == 0)
+          _exit(tryInlining(feature, cpu, prefix) ? 0 : 1);
+        int status = 0;
+        wait(&status);
+        if (status == 0)
+          break;
+      }
+  }
+
+  const StringRef label;
+  const Triple triple;
+
+private:
+#if LLVM_VERSION_MAJOR >= 21
+  const Triple &key() const { return triple; }
+#else
+  const std::string &key() const { return triple.str(); }
+#endif
+
+  Words names(const FeatureBitArray &bits) const {
+    Words found;
+    for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures())
+      if (bits.getAsBitset().test(feature.Value))
+        found.push_back(feature.Key);
+    return found;
+  }
+
+  bool tryInlining(const SubtargetFeatureKV &feature, StringRef cpu, StringRef prefix) const {
+    std::unique_ptr<TargetMachine> machine(
+        target->createTargetMachine(key(), "", "", TargetOptions(), std::nullopt));
+    LLVMContext context;
+    Module module("probe", context);
+    module.setDataLayout(machine->createDataLayout());
+    auto define = [&](const Twine &features) {
+      FunctionType *type = FunctionType::get(Type::getVoidTy(context), false);
+      Function *function = Function::Create(type, GlobalValue::ExternalLinkage, "", module);
+      ReturnInst::Create(context, BasicBlock::Create(context, "", function));
+      function->addFnAttr("target-cpu", cpu);
+      function->addFnAttr("target-features", features.str());
+      return function;
+    };
+    Function *with = define(prefix + "+" + feature.Key);
+    Function *without = define(prefix + "+" + feature.Key + ",-" + feature.Key);
+    auto has = [&](Function *function) {
+      return machine->getSubtargetImpl(*function)->hasFeature(feature.Value);
+    };
+    if (!has(with) || has(without))
+      return false;
+    auto inlines = [&](Function *caller, Function *callee) {
+      return machine->getTargetTransformInfo(*callee).areInlineCompatible(caller, callee);
+    };
+    if (inlines(without, with))
+      say(inlines(with, without) ? "inlining-ignores" : "inlining-inverts", feature.Key);
+    return true;
+  }
+
+  const Target *target;
+  std::unique_ptr<MCSubtargetInfo> info;
+};
+
+void riscv() {
+  BackEnd back("riscv", "riscv64-unknown-linux-gnu");
+  auto extensions = [&](ArrayRef<RISCVSupportedExtension> listed, const std::string &prefix) {
+    for (const RISCVSupportedExtension &each : listed)
+      back.say("extension", each.name,
+               {utostr(each.version.major), utostr(each.version.minor), prefix + each.name});
+  };
+  extensions(SupportedExtensions, "");
+  extensions(SupportedExperimentalExtensions, "experimental-");
+  for (const ImpliedExtsEntry &each : ImpliedExts)
+    back.say("implication", each.name, {each.implied});
+  for (const RISCVProfile &each : SupportedProfiles)
+    back.say("profile", each.name, {each.isa});
+  for (const RISCVProfile &each : SupportedExperimentalProfiles)
+    back.say("profile", each.name, {each.isa});
+}
+
+void x86() {
+  BackEnd back("x86", "x86_64-unknown-linux-gnu");
+#define X86_FEATURE(ENUM, NAME) back.say("selectable", NAME);
+#define X86_MICROARCH_LEVEL(...)
+#include <llvm/TargetParser/X86TargetParser.def>
+  for (const SubtargetSubTypeKV &cpu : back.processors()) {
+    X86::CPUKind kind = X86::parseArchX86(cpu.Key);
+    if (kind == X86::CK_None)
+      continue;
+    SmallVector<StringRef> features;
+    X86::getFeaturesForCPU(cpu.Key, features);
+    back.say("granted", cpu.Key, Words(features.begin(), features.end()));
+    // Names are one processor if neither the front end nor the back end can tell them apart.
+    const SubtargetSubTypeKV *first = find_if(back.processors(), [&](const auto &other) {
+      return X86::parseArchX86(other.Key) == kind && other.SchedModel == cpu.SchedModel &&
+             other.Implies.getAsBitset() == cpu.Implies.getAsBitset() &&
+             other.TuneImplies.getAsBitset() == cpu.TuneImplies.getAsBitset();
+    });
+    back.say("alias", cpu.Key, {first->Key});
+  }
+  back.sayInliningExceptions({{"x86-64", ""}});
+}
+
+void aarch64() {
+  BackEnd back("aarch64", "aarch64-unknown-linux-gnu");
+  for (const AArch64::ExtensionInfo &extension : AArch64::Extensions) {
+    if (extension.UserVisibleName.empty())
+      continue;
+    std::string feature = extension.PosTargetFeature.drop_front().str();
+    back.say("selectable", feature);
+    back.say("modifier", extension.UserVisibleName, {feature});
+    if (extension.Alias && !extension.Alias->empty())
+      back.say("modifier", *extension.Alias, {feature});
+  }
+  auto featuresOf = [](const AArch64::ArchInfo &arch, const AArch64::ExtensionBitset &extensions) {
+    Words found{arch.ArchFeature.drop_front().str()};
+    for (const AArch64::ExtensionInfo &extension : AArch64::Extensions)
+      if (extensions.test(extension.ID))
+        found.push_back(extension.PosTargetFeature.drop_front().str());
+    return found;
+  };
+  for (const AArch64::ArchInfo *arch : AArch64::ArchInfos)
+    back.say("architecture", arch->Name, featuresOf(*arch, arch->DefaultExts));
+  for (const AArch64::CpuInfo &cpu : AArch64::CpuInfos)
+    back.say("granted", cpu.Name, featuresOf(cpu.Arch, cpu.getImpliedExtensions()));
+  for (const AArch64::Alias &alias : AArch64::CpuAliases)
+    back.say("alias", alias.AltName, {alias.Name.str()});
+  back.sayInliningExceptions({{"generic", ""}});
+}
+
+void amdgcn() {
+  BackEnd back("amdgcn", "amdgcn-amd-amdhsa");
+  SmallVector<StringRef> cpus;
+  AMDGPU::fillValidArchListAMDGCN(cpus);
+  for (StringRef cpu : cpus) {
+    StringMap<bool> features;
+    AMDGPU::fillAMDGPUFeatureMap(cpu, back.triple, features);
+    Words granted;
+    for (StringRef feature : features.keys()) {
+      back.say("selectable", feature);
+      granted.push_back(feature.str());
+    }
+    back.say("granted", cpu, granted);
+    AMDGPU::GPUKind kind = AMDGPU::parseArchAMDGCN(cpu);
+    StringRef canonical = AMDGPU::getArchNameAMDGCN(kind);
+    back.say("alias", cpu, {canonical.str()});
+    Words settings;
+    if (AMDGPU::getArchAttrAMDGCN(kind) & AMDGPU::FEATURE_XNACK)
+      settings.push_back("xnack");
+    if (AMDGPU::getArchAttrAMDGCN(kind) & AMDGPU::FEATURE_SRAMECC)
+      settings.push_back("sramecc");
+    back.say("gpu", canonical, settings);
+  }
+  back.sayInliningExceptions(
+      {{"gfx700", "+wavefrontsize64,"}, {"gfx900", "+wavefrontsize64,"}, {"gfx1030", ""}});
+}
+
+void r600() {
+  BackEnd back("r600", "r600--");
+  SmallVector<StringRef> cpus;
+  AMDGPU::fillValidArchListR600(cpus);
+  for (StringRef cpu : cpus)
+    back.say("gpu", AMDGPU::getArchNameR600(AMDGPU::parseArchR600(cpu)));
+}
+
+void libcalls(StringRef label, StringRef triple) {
+  for (const char *name : lto::LTO::getRuntimeLibcallSymbols(Triple(triple)))
+    if (name && *name)
+      outs() << "lto\tlibcall\t" << name << '\t' << label << '\n';
+}
+
+} // namespace
+
+int main() {
+  rlimit noCoreFiles{0, 0};
+  setrlimit(RLIMIT_CORE, &noCoreFiles);
+  InitializeAllTargetInfos();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  riscv();
+  x86();
+  aarch64();
+  amdgcn();
+  r600();
+  libcalls("aarch64", "aarch64-unknown-linux-gnu");
+  libcalls("amdgcn", "amdgcn-amd-amdhsa");
+  libcalls("arm", "armv7-unknown-linux-gnueabihf");
+  libcalls("i386", "i686-unknown-linux-gnu");
+  libcalls("r600", "r600--");
+  libcalls("riscv32", "riscv32-unknown-linux-gnu");
+  libcalls("riscv64", "riscv64-unknown-linux-gnu");
+  libcalls("x86_64", "x86_64-unknown-linux-gnu");
+  // A back end that adds no calls of its own stands for all the rest.
+  libcalls("other", "loongarch64-unknown-linux-gnu");
+}
