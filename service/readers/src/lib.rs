@@ -4,13 +4,16 @@
 //! Any bytes are safe to read: time and memory stay in proportion to their number.
 
 mod archive;
+
 mod budget;
 mod bytes;
 mod elf;
 mod error;
 mod format;
+mod ir;
 mod memo;
 mod symbols;
+mod text;
 mod vector_names;
 
 use subtarget_rules::summary::{
@@ -123,7 +126,6 @@ impl Reader {
 /// What the reading of one file shares.
 struct Context<'a> {
     parts: Parts,
-    #[allow(dead_code)]
     max_nesting: usize,
     budget: &'a Budget,
     memos: &'a mut Memos,
@@ -141,7 +143,7 @@ fn read_module(format: Format, bytes: &[u8], context: &mut Context) -> Result<Mo
     match format {
         Format::Elf => elf::read(bytes, context),
         Format::Bitcode => bail!("bitcode is not supported yet"),
-        Format::Unknown => bail!("IR text is not supported yet"),
+        Format::Unknown => text::read(bytes, context),
         Format::Empty => bail!("it is empty"),
         Format::ThinArchive => {
             bail!("it is a thin archive, which only names its members; send the members themselves")

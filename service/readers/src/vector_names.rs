@@ -4,6 +4,9 @@ use subtarget_rules::summary::Str;
 
 use crate::bytes::lossy;
 
+/// The attribute that lists a function's vector variants.
+pub(crate) const VARIANTS_KEY: &[u8] = b"vector-function-abi-variant";
+
 /// Whether `name` begins like a vector-ABI name. C++ guard variables share only the `_ZGV`.
 pub(crate) fn is_vector_name(name: &[u8]) -> bool {
     let after_isa = match name.strip_prefix(b"_ZGV") {
@@ -22,6 +25,16 @@ impl VectorNames {
     pub(crate) fn offer(&mut self, name: &[u8]) {
         if is_vector_name(name) {
             self.0.push(lossy(name).into());
+        }
+    }
+
+    /// Keeps the variants that an attribute lists, or the key that `omp declare simd` wrote.
+    pub(crate) fn offer_attribute(&mut self, key: &[u8], value: &[u8]) {
+        if key == VARIANTS_KEY {
+            let variants = value.split(|&byte| byte == b',');
+            variants.for_each(|variant| self.offer(variant));
+        } else {
+            self.offer(key);
         }
     }
 

@@ -1,0 +1,343 @@
+//! The tokens of IR text, and a fast way over bracketed parts.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memmem};
+
+use crate::error::{ReadError, Result};
+
+/// Names are without their sigil, and strings without their quotes; both are still escaped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Token<'a> {
+    /// A keyword or a number.
+    Word(&'a [u8]),
+    String(&'a [u8]),
+    /// `@name`
+    Global(Name<'a>),
+    /// `%name`
+    Local(Name<'a>),
+    /// `!name` or `!7`; empty for the `!` before a tuple or a string.
+    Metadata(&'a [u8]),
+    /// `#7`
+    AttributeGroup(&'a [u8]),
+    /// `$comdat` or `^7`.
+    OtherName,
+    Mark(u8),
+    End,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Name<'a> {
+    text: &'a [u8],
+    is_quoted: bool,
+}
+
+/// Equal for all spellings of one name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Identity<'a> {
+    Numbered(&'a [u8]),
+    Named(Cow<'a, [u8]>),
+}
+
+impl<'a> Name<'a> {
+    pub(super) fn identity(self) -> Identity<'a> {
+        if self.is_quoted {
+            Identity::Named(unescape(self.text))
+        } else if self.text.iter().all(u8::is_ascii_digit) {
+            Identity::Numbered(self.text)
+        } else {
+            Identity::Named(self.text.into())
+        }
+    }
+
+    /// Empty for a value that has only a number.
+    pub(super) fn spelling(self) -> Cow<'a, [u8]> {
+        match self.identity() {
+            Identity::Named(name) => name,
+            Identity::Numbered(_) => Cow::default(),
+        }
+    }
+}
+
+const IN_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] =
+            byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'+' | b'$');
+        byte += 1;
+    }
+    table
+};
+
+#[derive(Clone)]
+pub(super) struct Lexer<'a> {
+    text: &'a [u8],
+    at: usize,
+    token_start: usize,
+    /// No comment begins between `at` and here.
+    horizon: usize,
+}
+
+impl<'a> Lexer<'a> {
+    pub(super) fn new(text: &'a [u8], at: usize) -> Self {
+        Self {
+            text,
+            at,
+            token_start: at,
+            horizon: at,
+        }
+    }
+
+    pub(super) fn position(&self) -> usize {
+        self.at
+    }
+
+    /// Where the last token began.
+    pub(super) fn token_start(&self) -> usize {
+        self.token_start
+    }
+
+    /// The last token as written.
+    pub(super) fn token_text(&self) -> &'a [u8] {
+        &self.text[self.token_start..self.at]
+    }
+
+    pub(super) fn rest(&self) -> &'a [u8] {
+        &self.text[self.at..]
+    }
+
+    /// Moves over `length` bytes of [`Self::rest`] that something else has read.
+    pub(super) fn advance(&mut self, length: usize) {
+        self.at += length;
+    }
+
+    pub(super) fn next(&mut self) -> Result<Token<'a>> {
+        let first = self.peek()?;
+        self.token_start = self.at;
+        let Some(first) = first else {
+            return Ok(Token::End);
+        };
+        if first != b'$' && IN_WORD[usize::from(first)] {
+            return Ok(Token::Word(self.word()));
+        }
+        self.at += 1;
+        Ok(match first {
+            b'!' => Token::Metadata(self.metadata_name()),
+            b'"' => Token::String(self.string()?),
+            b'@' => Token::Global(self.name()?),
+            b'%' => Token::Local(self.name()?),
+            b'#' => Token::AttributeGroup(self.word()),
+            b'$' | b'^' => self.name().map(|_| Token::OtherName)?,
+            b'=' | b',' | b'*' | b':' | b'|' => Token::Mark(first),
+            b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' => Token::Mark(first),
+            _ => return Err(self.error(format_args!("unexpected '{}'", first.escape_ascii()))),
+        })
+    }
+
+    /// The next token; for an opening bracket, it also skips to the end of what that opens.
+    pub(super) fn next_whole(&mut self) -> Result<Token<'a>> {
+        let token = self.next()?;
+        if let Token::Mark(open @ (b'(' | b'[' | b'{' | b'<')) = token {
+            self.skip_brackets(open, |_, _| Ok(()))?;
+        }
+        Ok(token)
+    }
+
+    /// The first byte of the next token.
+    #[inline]
+    pub(super) fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            match self.text.get(self.at) {
+                Some(b' ' | b'\n' | b'\t' | b'\r') => self.at += 1,
+                Some(b';' | b'/') if self.skip_comment()? => {}
+                other => return Ok(other.copied()),
+            }
+        }
+    }
+
+    /// Takes `mark` if it comes next.
+    pub(super) fn eat(&mut self, mark: u8) -> Result<bool> {
+        let is_next = self.peek()? == Some(mark);
+        self.at += usize::from(is_next);
+        Ok(is_next)
+    }
+
+    /// Takes `word` if it comes next.
+    pub(super) fn eat_word(&mut self, word: &[u8]) -> Result<bool> {
+        self.peek()?;
+        let after = self.rest().strip_prefix(word);
+        let is_next = after.is_some_and(|after| !after.first().is_some_and(is_in_word));
+        self.at += if is_next { word.len() } else { 0 };
+        Ok(is_next)
+    }
+
+    pub(super) fn expect(&mut self, mark: u8) -> Result<()> {
+        if self.next()? == Token::Mark(mark) {
+            return Ok(());
+        }
+        Err(self.expected(format_args!("'{}'", char::from(mark))))
+    }
+
+    /// The next token's value, which must be a string.
+    pub(super) fn expect_string(&mut self) -> Result<Cow<'a, [u8]>> {
+        match self.next()? {
+            Token::String(escaped) => Ok(unescape(escaped)),
+            _ => Err(self.expected("a string")),
+        }
+    }
+
+    /// Skips past the bracket that matches `open`, which was the last token, and shows each string
+    /// on the way to `on_string`. This is where nearly all of a file is passed over.
+    pub(super) fn skip_brackets(
+        &mut self,
+        open: u8,
+        mut on_string: impl FnMut(&mut Self, &'a [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let close = match open {
+            b'(' => b')',
+            b'[' => b']',
+            b'{' => b'}',
+            _ => b'>',
+        };
+        let (opened_at, mut depth) = (self.token_start, 1usize);
+        while depth > 0 {
+            let clear = self.before_next_comment();
+            self.at += memchr3(open, close, b'"', clear).unwrap_or(clear.len());
+            let Some(&found) = self.text.get(self.at) else {
+                let problem = format_args!("this '{}' is never closed", char::from(open));
+                return Err(self.error_at(opened_at, problem));
+            };
+            if matches!(found, b';' | b'/') && self.skip_comment()? {
+                continue;
+            }
+            self.at += 1;
+            depth = depth + usize::from(found == open) - usize::from(found == close);
+            if found == b'"' {
+                let string = self.string()?;
+                on_string(self, string)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Some text from here on that has no comment in it.
+    fn before_next_comment(&mut self) -> &'a [u8] {
+        // Short enough to stay in the processor's cache for the second search.
+        const LOOKAHEAD: usize = 4096;
+        if self.horizon <= self.at {
+            let ahead = self.rest().get(..LOOKAHEAD).unwrap_or(self.rest());
+            self.horizon = self.at + memchr2(b';', b'/', ahead).unwrap_or(ahead.len());
+        }
+        &self.text[self.at..self.horizon]
+    }
+
+    fn skip_comment(&mut self) -> Result<bool> {
+        self.at += match self.rest() {
+            line @ [b';', ..] => memchr2(b'\n', b'\r', line).unwrap_or(line.len()),
+            [b'/', b'*', comment @ ..] => match memmem::find(comment, b"*/") {
+                Some(length) => length + "/**/".len(),
+                None => return Err(self.error_at(self.at, "this comment is never closed")),
+            },
+            _ => return Ok(false),
+        };
+        Ok(true)
+    }
+
+    fn take_while(&mut self, belongs: impl Fn(&u8) -> bool) -> &'a [u8] {
+        let rest = self.rest();
+        let length = rest.iter().position(|byte| !belongs(byte));
+        let taken = &rest[..length.unwrap_or(rest.len())];
+        self.at += taken.len();
+        taken
+    }
+
+    fn word(&mut self) -> &'a [u8] {
+        self.take_while(is_in_word)
+    }
+
+    fn metadata_name(&mut self) -> &'a [u8] {
+        self.take_while(|byte| is_in_word(byte) || *byte == b'\\')
+    }
+
+    /// What follows an opening quote. A quote within a string is always written `\22`.
+    fn string(&mut self) -> Result<&'a [u8]> {
+        let rest = self.rest();
+        let Some(length) = memchr(b'"', rest) else {
+            return Err(self.error_at(self.at, "this string is never closed"));
+        };
+        self.at += length + 1;
+        Ok(&rest[..length])
+    }
+
+    fn name(&mut self) -> Result<Name<'a>> {
+        let is_quoted = self.rest().starts_with(b"\"");
+        self.at += usize::from(is_quoted);
+        let text = if is_quoted {
+            self.string()?
+        } else {
+            self.word()
+        };
+        if text.is_empty() && !is_quoted {
+            return Err(self.error("a name is missing"));
+        }
+        Ok(Name { text, is_quoted })
+    }
+
+    /// The error for a last token that is not `what`.
+    #[cold]
+    pub(super) fn expected(&self, what: impl Display) -> ReadError {
+        if self.token_start == self.text.len() {
+            return self.error(format_args!("the text ends where {what} should follow"));
+        }
+        self.error(format_args!("expected {what}"))
+    }
+
+    fn error(&self, problem: impl Display) -> ReadError {
+        self.error_at(self.token_start, problem)
+    }
+
+    #[cold]
+    pub(super) fn error_at(&self, offset: usize, problem: impl Display) -> ReadError {
+        let before = self.text.get(..offset).unwrap_or(self.text);
+        let line = memchr_iter(b'\n', before).count() + 1;
+        ReadError::new(format_args!("invalid IR text at line {line}: {problem}"))
+    }
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    IN_WORD[usize::from(*byte)]
+}
+
+pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
+    let add = |number: u64, digit: &u8| {
+        let digit = char::from(*digit).to_digit(10)?;
+        number.checked_mul(10)?.checked_add(digit.into())
+    };
+    digits.first().and(digits.iter().try_fold(0, add))
+}
+
+/// Resolves `\\` and `\XX`. Any other backslash stands for itself.
+pub(super) fn unescape(escaped: &[u8]) -> Cow<'_, [u8]> {
+    if memchr(b'\\', escaped).is_none() {
+        return escaped.into();
+    }
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let mut plain = Vec::with_capacity(escaped.len());
+    let mut rest = escaped;
+    while let [first, after @ ..] = rest {
+        let byte;
+        (byte, rest) = match rest {
+            [b'\\', b'\\', after @ ..] => (b'\\', after),
+            [b'\\', high, low, after @ ..]
+                if let (Some(high), Some(low)) = (digit(high), digit(low)) =>
+            {
+                ((high * 16 + low) as u8, after)
+            }
+            _ => (*first, after),
+        };
+        plain.push(byte);
+    }
+    plain.into()
+}

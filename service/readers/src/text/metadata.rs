@@ -1,0 +1,91 @@
+//! Metadata, read only where a module flag leads. A [`Reference`] is the offset of an operand.
+
+use subtarget_rules::summary::FlagValue;
+
+use super::lexer::{Lexer, Token, decimal};
+use crate::Context;
+use crate::error::Result;
+use crate::ir::flags::{Item, Metadata, Reference};
+
+/// `!number = !{`, with the offset after that.
+pub(super) struct TupleAt {
+    pub(super) number: u64,
+    pub(super) operands: usize,
+}
+
+pub(super) struct Tuples<'a> {
+    text: &'a [u8],
+    by_number: Vec<TupleAt>,
+}
+
+impl<'a> Tuples<'a> {
+    pub(super) fn new(text: &'a [u8], mut by_number: Vec<TupleAt>) -> Self {
+        by_number.sort_unstable_by_key(|tuple| tuple.number);
+        Self { text, by_number }
+    }
+
+    fn numbered(&self, number: u64, context: &Context) -> Result<Item> {
+        let by_number = &self.by_number;
+        let Ok(position) = by_number.binary_search_by_key(&number, |tuple| tuple.number) else {
+            return Ok(Item::OTHER);
+        };
+        let start = by_number[position].operands;
+        let mut lexer = Lexer::new(self.text, start);
+        let operands = operands(&mut lexer)?;
+        context.budget.charge(lexer.position() - start)?;
+        Ok(Item::Tuple(operands))
+    }
+}
+
+impl Metadata for Tuples<'_> {
+    fn item(&mut self, Reference(start): Reference, context: &mut Context) -> Result<Item> {
+        let mut lexer = Lexer::new(self.text, start);
+        let item = match lexer.next()? {
+            Token::Metadata([]) if lexer.eat(b'{')? => Item::Tuple(operands(&mut lexer)?),
+            Token::Metadata([]) => {
+                let text = context.memos.strings.intern(&lexer.expect_string()?);
+                Item::Leaf(FlagValue::Text(text))
+            }
+            Token::Metadata(name) if let Some(number) = decimal(name) => {
+                self.numbered(number, context)?
+            }
+            Token::Word([b'i', bits @ ..]) => match (decimal(bits), integer(lexer.next()?)) {
+                (Some(bits), Some(value)) => Item::integer(bits, value),
+                _ => Item::OTHER,
+            },
+            _ => Item::OTHER,
+        };
+        context.budget.charge(lexer.position() - start)?;
+        Ok(item)
+    }
+}
+
+fn integer(token: Token) -> Option<u64> {
+    match token {
+        Token::Word(b"true") => Some(1),
+        Token::Word(b"false" | b"zeroinitializer") => Some(0),
+        Token::Word([b'-', digits @ ..]) => decimal(digits).map(u64::wrapping_neg),
+        Token::Word([b'u', b'0', b'x', digits @ ..]) => {
+            u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+        }
+        Token::Word(digits) => decimal(digits),
+        _ => None,
+    }
+}
+
+/// Reads from after a tuple's `{` to its end.
+pub(super) fn operands(lexer: &mut Lexer) -> Result<Vec<Reference>> {
+    let (mut operands, mut is_between) = (Vec::new(), true);
+    loop {
+        match lexer.next_whole()? {
+            Token::Mark(b'}') => return Ok(operands),
+            Token::Mark(b',') => is_between = true,
+            Token::Mark(b'=') | Token::End => return Err(lexer.expected("'}'")),
+            _ if is_between => {
+                operands.push(Reference(lexer.token_start()));
+                is_between = false;
+            }
+            _ => {}
+        }
+    }
+}

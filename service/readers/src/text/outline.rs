@@ -1,0 +1,214 @@
+//! One pass over the top-level entities of IR text, which may come in any order.
+
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashSet};
+
+use super::function::{Definition, linkage};
+use super::kernels::NamedType;
+use super::lexer::{Identity, Lexer, Name, Token, decimal, unescape};
+use super::metadata::{self, TupleAt};
+use crate::Context;
+use crate::error::{ReadError, Result};
+use crate::format::unsupported;
+use crate::ir::attributes::AttributeList;
+use crate::ir::flags::{self, Reference};
+use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::vector_names::VectorNames;
+
+#[derive(Default)]
+pub(super) struct Outline<'a> {
+    pub(super) triple: Cow<'a, [u8]>,
+    pub(super) data_layout: Cow<'a, [u8]>,
+    pub(super) assembly: Vec<u8>,
+    pub(super) globals: Vec<Global<'a>>,
+    pub(super) definitions: Vec<Definition<'a>>,
+    pub(super) resolvers: HashSet<Identity<'a>>,
+    pub(super) attribute_groups: HashMap<u64, AttributeList>,
+    pub(super) named_types: Vec<NamedType<'a>>,
+    pub(super) tuples: Vec<TupleAt>,
+    pub(super) flags: Vec<Reference>,
+}
+
+impl<'a> Outline<'a> {
+    /// Vector names in attributes go to `vector_names`.
+    pub(super) fn read(
+        text: &'a [u8],
+        vector_names: &mut VectorNames,
+        context: &mut Context,
+    ) -> Result<Self> {
+        let mut scanner = Scanner {
+            lexer: Lexer::new(text, 0),
+            outline: Self::default(),
+            vector_names,
+            context,
+        };
+        let mut token = match scanner.lexer.next() {
+            Ok(first) if matches!(scanner.begins_entity(first), Ok(true)) => first,
+            first => return Err(not_ir(first.ok())),
+        };
+        while token != Token::End {
+            token = scanner.entity(token)?;
+        }
+        Ok(scanner.outline)
+    }
+}
+
+/// The refusal of a file whose first token begins no entity.
+fn not_ir(first: Option<Token>) -> ReadError {
+    unsupported(match first {
+        Some(Token::Word(
+            b"ENTRY" | b"GROUP" | b"INPUT" | b"MEMORY" | b"OUTPUT_ARCH" | b"OUTPUT_FORMAT"
+            | b"SEARCH_DIR" | b"SECTIONS",
+        )) => "a linker script",
+        _ => "in an unknown format",
+    })
+}
+
+pub(super) struct Scanner<'a, 's, 'c> {
+    pub(super) lexer: Lexer<'a>,
+    pub(super) outline: Outline<'a>,
+    pub(super) vector_names: &'s mut VectorNames,
+    pub(super) context: &'s mut Context<'c>,
+}
+
+impl<'a> Scanner<'a, '_, '_> {
+    /// Reads the entity that `first` begins, and returns the token after it.
+    fn entity(&mut self, first: Token<'a>) -> Result<Token<'a>> {
+        match first {
+            Token::Metadata(name) => self.metadata(name)?,
+            Token::Word(b"define") => self.definition()?,
+            Token::Word(b"declare") => return self.declaration(),
+            Token::Word(b"attributes") => self.attribute_group()?,
+            Token::Word(b"target") => self.target()?,
+            Token::Word(b"module") if self.lexer.eat_word(b"asm")? => {
+                let line = self.lexer.expect_string()?;
+                self.outline.assembly.extend(line.iter().chain(b"\n"));
+            }
+            Token::Word(b"source_filename") => drop(self.assigned_string()?),
+            Token::Global(name) => return self.global(name),
+            Token::Local(name) => return self.named_type(name),
+            _ if self.begins_entity(first)? => return self.skip_entity(),
+            _ => return Err(self.lexer.expected("a definition or a declaration")),
+        }
+        self.lexer.next()
+    }
+
+    /// Whether `token`, the last one, ends the entity before it. Nothing else marks that end.
+    pub(super) fn begins_entity(&mut self, token: Token) -> Result<bool> {
+        Ok(match token {
+            Token::Word(
+                b"define" | b"declare" | b"attributes" | b"source_filename" | b"deplibs"
+                | b"uselistorder" | b"uselistorder_bb",
+            )
+            | Token::End => true,
+            // Not the type `target(…)`, nor a summary's `module:`.
+            Token::Word(b"target") => matches!(self.lexer.peek()?, Some(b't' | b'd')),
+            Token::Word(b"module") => self.lexer.peek()? == Some(b'a'),
+            Token::Global(_) | Token::Local(_) | Token::Metadata(_) | Token::OtherName => {
+                self.lexer.peek()? == Some(b'=')
+            }
+            _ => false,
+        })
+    }
+
+    fn skip_entity(&mut self) -> Result<Token<'a>> {
+        loop {
+            let token = self.lexer.next_whole()?;
+            if self.begins_entity(token)? {
+                return Ok(token);
+            }
+        }
+    }
+
+    fn assigned_string(&mut self) -> Result<Cow<'a, [u8]>> {
+        self.lexer.expect(b'=')?;
+        self.lexer.expect_string()
+    }
+
+    fn target(&mut self) -> Result<()> {
+        match self.lexer.next()? {
+            Token::Word(b"triple") => self.outline.triple = self.assigned_string()?,
+            Token::Word(b"datalayout") => self.outline.data_layout = self.assigned_string()?,
+            _ => return Err(self.lexer.expected("'triple' or 'datalayout'")),
+        }
+        Ok(())
+    }
+
+    fn named_type(&mut self, name: Name<'a>) -> Result<Token<'a>> {
+        let written = self.lexer.token_text();
+        self.lexer.expect(b'=')?;
+        if self.lexer.next()? != Token::Word(b"type") {
+            return Err(self.lexer.expected("'type'"));
+        }
+        self.outline.named_types.push(NamedType {
+            name,
+            written,
+            body: self.lexer.position(),
+        });
+        self.skip_entity()
+    }
+
+    fn global(&mut self, name: Name<'a>) -> Result<Token<'a>> {
+        self.lexer.expect(b'=')?;
+        let (mut found, mut is_declaration) = (Linkage::External, false);
+        let kind = loop {
+            match self.lexer.next_whole()? {
+                Token::Word(b"global" | b"constant") => break GlobalKind::Variable,
+                Token::Word(b"alias") => break GlobalKind::Alias,
+                Token::Word(b"ifunc") => break GlobalKind::Ifunc,
+                Token::Word(word) => {
+                    found = linkage(word).unwrap_or(found);
+                    is_declaration |= matches!(word, b"external" | b"extern_weak");
+                }
+                Token::Mark(b'(') => {}
+                _ => return Err(self.lexer.expected("a variable, an alias or an ifunc")),
+            }
+        };
+        self.outline.globals.push(Global {
+            name: name.spelling(),
+            kind,
+            linkage: found,
+            is_declaration: is_declaration && kind == GlobalKind::Variable,
+        });
+        if kind == GlobalKind::Ifunc {
+            self.resolver()?;
+        }
+        self.skip_entity()
+    }
+
+    /// An ifunc's resolver is the first value that it names, perhaps within a cast.
+    fn resolver(&mut self) -> Result<()> {
+        loop {
+            match self.lexer.next()? {
+                Token::Global(name) => {
+                    self.outline.resolvers.insert(name.identity());
+                    return Ok(());
+                }
+                Token::End => return Err(self.lexer.expected("the ifunc's resolver")),
+                _ => {}
+            }
+        }
+    }
+
+    fn metadata(&mut self, name: &[u8]) -> Result<()> {
+        self.lexer.expect(b'=')?;
+        self.lexer.eat_word(b"distinct")?;
+        let Token::Metadata(kind) = self.lexer.next()? else {
+            return Err(self.lexer.expected("metadata"));
+        };
+        let open = if kind.is_empty() { b'{' } else { b'(' };
+        self.lexer.expect(open)?;
+        if open == b'{' {
+            let operands = self.lexer.position();
+            if let Some(number) = decimal(name) {
+                self.outline.tuples.push(TupleAt { number, operands });
+            } else if *unescape(name) == *flags::LIST_NAME {
+                let listed = metadata::operands(&mut self.lexer)?;
+                self.outline.flags.extend(listed);
+                return Ok(());
+            }
+        }
+        self.lexer.skip_brackets(open, |_, _| Ok(()))
+    }
+}
