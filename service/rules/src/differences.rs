@@ -22,4 +22,14 @@ impl Toolchain {
     pub(crate) fn has_unsafe_math_attributes(self) -> bool {
         self.major() < 22
     }
+
+    /// An AMDGCN function without a wavefront size gets 32, even before gfx10.
+    pub(crate) fn defaults_every_gpu_to_wave32(self) -> bool {
+        self.major() < 22
+    }
+
+    /// The inliner keeps streaming code out of other code, and minds ZT0 as it does ZA.
+    pub(crate) fn guards_sme_state_when_inlining(self) -> bool {
+        self.major() >= 22
+    }
 }

@@ -1,0 +1,59 @@
+//! What inlining does to the caller's attributes.
+
+use std::collections::BTreeMap;
+
+use super::{APPROX_FUNC, LESS_PRECISE_FMAD, NO_INFS, NO_NANS, NO_SIGNED_ZEROS, UNSAFE};
+use super::{is_true, parse_number};
+use crate::Toolchain;
+use crate::summary::{Attributes, Str};
+
+const MIN_VECTOR_WIDTH: &str = "min-legal-vector-width";
+const PROBE_STACK: &str = "probe-stack";
+const PROBE_SIZE: &str = "stack-probe-size";
+/// The caller gains these from the callee.
+const CONTAGIOUS: [&str; 2] = ["no-jump-tables", "profile-sample-accurate"];
+
+/// The fast-math attributes that the caller has and the callee lacks.
+pub(super) fn lost_fast_math(
+    toolchain: Toolchain,
+    caller: &Attributes,
+    callee: &Attributes,
+) -> Vec<&'static str> {
+    let mut keys = vec![LESS_PRECISE_FMAD, NO_INFS, NO_NANS, NO_SIGNED_ZEROS];
+    if toolchain.has_unsafe_math_attributes() {
+        keys.extend([APPROX_FUNC, UNSAFE]);
+    }
+    keys.retain(|key| is_true(caller, key) && !is_true(callee, key));
+    keys
+}
+
+pub(super) fn merged(caller: &Attributes, callee: &Attributes, lost: &[&str]) -> Attributes {
+    let pairs = caller.iter().map(|(key, value)| (&**key, value.clone()));
+    let mut after: BTreeMap<&str, Str> = pairs.collect();
+    after.extend(lost.iter().map(|&key| (key, "false".into())));
+    let gained = CONTAGIOUS.into_iter().filter(|key| is_true(callee, key));
+    after.extend(gained.map(|key| (key, "true".into())));
+
+    let number = |value: &Str| parse_number(value).unwrap_or(0);
+    let mut combine =
+        |key, rule: &dyn for<'v> Fn(Option<&'v Str>, Option<&'v Str>) -> Option<&'v Str>| {
+            match rule(caller.get(key), callee.get(key)) {
+                Some(value) => after.insert(key, value.clone()),
+                None => after.remove(key),
+            };
+        };
+    combine(PROBE_STACK, &|own, other| own.or(other));
+    combine(PROBE_SIZE, &|own, other| {
+        own.into_iter().chain(other).min_by_key(|size| number(size))
+    });
+    // A callee that states no width may need any.
+    combine(MIN_VECTOR_WIDTH, &|own, other| {
+        let (own, other) = own.zip(other)?;
+        Some(if number(own) < number(other) {
+            other
+        } else {
+            own
+        })
+    });
+    after.into_iter().collect()
+}
