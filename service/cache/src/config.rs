@@ -39,3 +39,22 @@ impl fmt::Debug for SharedConfig {
             .finish_non_exhaustive()
     }
 }
+
+/// The parts of [`Config::max_memory`], in bytes.
+pub(crate) struct Shares {
+    pub(crate) memory_tier: u64,
+    /// For each of the four queues: two lanes to the disk, its overflow, and Valkey's outbox.
+    pub(crate) queue: u64,
+    /// For each of the two generations.
+    pub(crate) generation: u64,
+}
+
+impl Shares {
+    pub(crate) fn of(max_memory: u64) -> Shares {
+        Shares {
+            memory_tier: max_memory / 2,
+            queue: max_memory / 32,
+            generation: max_memory / 16 * 3,
+        }
+    }
+}

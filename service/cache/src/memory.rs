@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quick_cache::{Lifecycle, OptionsBuilder, Weighter, sync::Cache};
 
-use crate::{Entry, Key, stats::Counter};
+use crate::{Entry, Key, Stats, epoch::Stamp, stats::Counter};
 
 /// quick_cache refuses a value that outweighs its shard, so shards are few and large.
 const MIN_SHARD_BYTES: u64 = 64 << 20;
@@ -14,8 +14,11 @@ const MAX_SHARDS: u64 = 64;
 const HOT_SHARE: f64 = 0.75;
 const TYPICAL_WEIGHT: u64 = 2048;
 
+/// An entry, and when each lower tier last learnt that it is in use.
 pub(crate) struct Resident {
     pub(crate) entry: Entry,
+    pub(crate) on_disk: Stamp,
+    pub(crate) shared: Stamp,
 }
 
 pub(crate) struct Memory {
@@ -47,6 +50,11 @@ impl Memory {
         self.residents.get(key)
     }
 
+    /// Does not count as a use.
+    pub(crate) fn inspect(&self, key: &Key) -> Option<Entry> {
+        Some(self.residents.peek(key)?.entry.clone())
+    }
+
     pub(crate) fn insert(&self, resident: Arc<Resident>) {
         // quick_cache would report the value that it replaces as evicted.
         self.residents.remove(&resident.entry.key);
@@ -60,7 +68,7 @@ impl Memory {
         }
     }
 
-    pub(crate) fn report(&self, stats: &mut crate::Stats) {
+    pub(crate) fn report(&self, stats: &mut Stats) {
         stats.memory_entries = self.residents.len() as u64;
         stats.memory_bytes = self.residents.weight();
         stats.memory_evictions = self.evictions.0.get();

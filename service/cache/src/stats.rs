@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::Key;
+
 /// Counts since the cache was opened, and its present state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
@@ -38,6 +40,20 @@ pub enum SharedState {
     Up,
     /// Skipped until it answers a probe.
     Down,
+}
+
+/// The counts that more than one tier adds to.
+#[derive(Default)]
+pub(crate) struct Losses {
+    pub(crate) damaged_values: Counter,
+    pub(crate) dropped_writes: Counter,
+}
+
+impl Losses {
+    pub(crate) fn damaged_value(&self, key: &Key, source: &str) {
+        tracing::warn!(?key, "ignoring a damaged value from {source}");
+        self.damaged_values.add(1);
+    }
 }
 
 #[derive(Default)]

@@ -1,6 +1,13 @@
 //! What the cache stores: opaque values under 32-byte keys.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{
+    any::Any,
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use crate::seal::{seal, unseal};
 
 /// A uniform hash of everything that determines a value, versions included.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,4 +61,23 @@ impl Entry {
         let value: Arc<dyn Any + Send + Sync> = self.value.clone();
         value.downcast().ok()
     }
+
+    pub(crate) fn is(&self, other: &Entry) -> bool {
+        Arc::ptr_eq(&self.value, &other.value)
+    }
+
+    /// The stored form, or `None` if the encoder panics, which must not end a background writer.
+    pub(crate) fn sealed(&self) -> Option<Vec<u8>> {
+        let payload = catch_unwind(AssertUnwindSafe(|| self.value.encode())).ok()?;
+        Some(seal(&self.key, payload))
+    }
+
+    pub(crate) fn unsealed<V: Value>(key: Key, sealed: &[u8]) -> Option<Entry> {
+        let payload = unseal(&key, sealed)?;
+        let value = catch_unwind(|| V::decode(payload)).ok()??;
+        Some(Entry::new(key, Arc::new(value)))
+    }
 }
+
+/// [`Entry::unsealed`] for one type of value.
+pub(crate) type Decoder = fn(Key, &[u8]) -> Option<Entry>;
