@@ -78,7 +78,10 @@ impl Store {
     /// Opens every generation that exists, and finds room for writing.
     pub(super) fn prepare(&mut self) -> Result<(), Fault> {
         self.reopen()?;
-        self.make_room(0).map(drop)
+        self.make_room(0)?;
+        // The next write may be far off.
+        self.credit = Credit::default();
+        Ok(())
     }
 
     /// False if the value is too large for a generation.
@@ -103,9 +106,8 @@ impl Store {
 
     pub(super) fn commit(&mut self) -> Result<(), Fault> {
         let committed = self
-            .shelf
-            .get(Age::Young)
-            .map_or(Ok(()), |young| young.commit());
+            .open_generations()
+            .try_for_each(|generation| generation.commit());
         // Others may have used up the volume meanwhile.
         self.credit = Credit::default();
         self.measure();
@@ -120,8 +122,7 @@ impl Store {
         };
         self.reopen()?;
         keys.iter().try_for_each(|key| self.remove(key))?;
-        self.open_generations()
-            .try_for_each(|generation| generation.commit())
+        self.commit()
     }
 
     fn remove(&mut self, key: &Key) -> Result<(), Fault> {

@@ -1,0 +1,140 @@
+//! The limits hold, and what is in use stays.
+
+use std::{
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+use subtarget_cache::{Cache, Tier};
+
+use crate::support::{MIB, Scratch, Set, eventually, real_size};
+
+/// Writes filler, from number `*next` on, until the store has rotated once more.
+async fn rotate(cache: &Cache, next: &mut u32) {
+    let before = cache.stats().disk_rotations;
+    eventually("the store rotates", async || {
+        Set(*next..*next + 1, 100_000).put(cache).await;
+        *next += 1;
+        cache.stats().disk_rotations > before
+    })
+    .await;
+}
+
+async fn check_disk_bound(max_disk: u64, set: Set) {
+    let scratch = Scratch::limited(max_disk, 8 * MIB);
+    let (stop, stopped) = mpsc::channel::<()>();
+    let dir = scratch.dir().to_owned();
+    let watcher = thread::spawn(move || {
+        let mut peak = 0;
+        while stopped.recv_timeout(Duration::from_millis(2)) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(real_size(&dir));
+        }
+        peak
+    });
+    let cache = scratch.open().await;
+    set.put(&cache).await;
+    cache.close().await;
+    let stats = cache.stats();
+    assert!(
+        stats.disk_rotations >= 2 && stats.dropped_writes == 0,
+        "{stats:?}"
+    );
+    assert!(stats.memory_bytes <= 4 * MIB, "{stats:?}");
+
+    let cache = scratch.open().await;
+    Set(set.0.end - 2..set.0.end, set.1)
+        .expect(&cache, Some(Tier::Disk))
+        .await;
+    Set(0..1, set.1).expect(&cache, None).await;
+    drop(stop);
+    let peak = watcher.join().unwrap();
+    assert!(
+        (max_disk / 3..=max_disk).contains(&peak),
+        "the directory reached {peak} bytes"
+    );
+}
+
+#[tokio::test]
+async fn short_values_stay_within_the_disk_limit() {
+    check_disk_bound(2 * MIB, Set(0..3000, 240)).await;
+}
+
+#[tokio::test]
+async fn typical_values_stay_within_the_disk_limit() {
+    check_disk_bound(4 * MIB, Set(0..5000, 1000)).await;
+}
+
+#[tokio::test]
+async fn long_values_stay_within_the_disk_limit() {
+    check_disk_bound(32 * MIB, Set(0..20, 3_000_000)).await;
+}
+
+#[tokio::test]
+async fn a_lowered_disk_limit_holds_from_the_start() {
+    let mut scratch = Scratch::new();
+    scratch.fill(&[Set(0..80, 100_000)]).await;
+    scratch.config.max_disk = 4 * MIB;
+    let cache = scratch.open().await;
+    assert!(real_size(scratch.dir()) <= 4 * MIB);
+    assert!(cache.stats().disk_writable);
+}
+
+#[tokio::test]
+async fn a_burst_of_memory_hits_carries_entries_through_rotations() {
+    let scratch = Scratch::limited(8 * MIB, 64 * MIB);
+    let (used, unused, mut filler) = (Set(0..1500, 100), Set(1500..1600, 100), 2000);
+    let cache = scratch.open().await;
+    used.put(&cache).await;
+    unused.put(&cache).await;
+    for _ in 0..3 {
+        rotate(&cache, &mut filler).await;
+        used.expect(&cache, Some(Tier::Memory)).await;
+    }
+    let cache = scratch.reopen(cache).await;
+    used.expect(&cache, Some(Tier::Disk)).await;
+    unused.expect(&cache, None).await;
+}
+
+#[tokio::test]
+async fn disk_hits_carry_entries_through_rotations() {
+    let scratch = Scratch::limited(4 * MIB, 0);
+    let (used, unused, mut filler) = (Set(0..200, 1000), Set(200..300, 1000), 2000);
+    scratch.fill(&[used.clone(), unused.clone()]).await;
+    let cache = scratch.open().await;
+    for _ in 0..3 {
+        rotate(&cache, &mut filler).await;
+        used.expect(&cache, Some(Tier::Disk)).await;
+    }
+    unused.expect(&cache, None).await;
+}
+
+#[tokio::test]
+async fn a_value_too_large_for_memory_and_disk_is_there_for_the_next_call() {
+    let scratch = Scratch::limited(32 * MIB, 16 * MIB);
+    let (huge, small) = (Set(0..1, 20_000_000), Set(1..100, 1000));
+    let cache = scratch.open().await;
+    huge.put(&cache).await;
+    assert_eq!(huge.found(&cache).await, 1);
+    eventually("the disk refuses it", async || {
+        cache.stats().dropped_writes == 1
+    })
+    .await;
+    small.put(&cache).await;
+    assert_eq!(huge.found(&cache).await, 1);
+    assert!(cache.stats().disk_writable);
+
+    cache.purge(Some(&huge.keys())).await.unwrap();
+    huge.expect(&cache, None).await;
+    small
+        .expect(&scratch.reopen(cache).await, Some(Tier::Disk))
+        .await;
+}
+
+#[tokio::test]
+async fn the_memory_tier_takes_a_large_value() {
+    let (scratch, large) = (Scratch::limited(2 * MIB, 256 * MIB), Set(0..1, 20_000_000));
+    let cache = scratch.open().await;
+    large.put(&cache).await;
+    large.expect(&cache, Some(Tier::Memory)).await;
+}

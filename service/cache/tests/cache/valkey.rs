@@ -1,0 +1,199 @@
+//! Replicas sharing through real Valkey servers.
+
+mod server;
+
+use std::time::Duration;
+
+use subtarget_cache::{Cache, Reach, SharedConfig, SharedState, Tier};
+
+use self::server::{Security, Valkey};
+use crate::support::{Blob, Scratch, Set, eventually, key};
+
+async fn replica(config: &SharedConfig) -> (Cache, Scratch) {
+    let scratch = Scratch::sharing(config);
+    let cache = scratch.open().await;
+    until_state(&cache, SharedState::Up).await;
+    (cache, scratch)
+}
+
+async fn until_state(cache: &Cache, state: SharedState) {
+    eventually(&format!("Valkey is {state:?}"), async || {
+        cache.stats().shared == state
+    })
+    .await;
+}
+
+async fn until_keys(valkey: &Valkey, count: usize) {
+    eventually(&format!("Valkey has {count} keys"), async || {
+        valkey.keys_by_node().iter().sum::<usize>() == count
+    })
+    .await;
+}
+
+async fn check_sharing(valkey: Valkey) {
+    let (a, _a) = replica(&valkey.config()).await;
+    let (b, b_scratch) = replica(&valkey.config()).await;
+    let (uploads, large) = (Set(0..10_000, 100), Set(10_000..10_001, 3_000_000));
+    assert!(uploads.put(&a).await && large.put(&a).await);
+    assert!(valkey.keys_by_node().iter().all(|&keys| keys > 2500));
+    assert_eq!(large.tiers(&b, Reach::Local).await, [None]);
+    uploads.expect(&b, Some(Tier::Shared)).await;
+    large.expect(&b, Some(Tier::Shared)).await;
+    let b = b_scratch.reopen(b).await;
+    large.expect(&b, Some(Tier::Disk)).await;
+    b.close().await;
+
+    let decision = Set(20_000..20_001, 100);
+    let compute = async { Ok::<Blob, ()>(decision.blob(&key(20_000))) };
+    a.get_or_compute(key(20_000), Reach::Local, compute)
+        .await
+        .unwrap();
+    a.close().await;
+    let (c, _c) = replica(&valkey.config()).await;
+    decision.expect(&c, Some(Tier::Shared)).await;
+
+    c.purge(Some(&Set(0..5000, 100).keys())).await.unwrap();
+    assert_eq!(uploads.found(&c).await, 5000);
+    for foreign in ["other", "subtarget:99:{00}00"] {
+        assert_eq!(valkey.run(&format!("SET {foreign} kept")), "OK");
+    }
+    c.purge(None).await.unwrap();
+    uploads.expect(&c, None).await;
+    until_keys(&valkey, 2).await;
+    assert_eq!(a.stats().shared_errors + c.stats().shared_errors, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn replicas_share_through_one_server() {
+    check_sharing(Valkey::new(1, Security::Open).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server and openssl"]
+async fn replicas_share_over_tls_with_a_password() {
+    check_sharing(Valkey::new(1, Security::TlsAndPassword).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server and openssl"]
+async fn replicas_share_through_a_cluster() {
+    check_sharing(Valkey::new(3, Security::Open).await).await;
+    check_sharing(Valkey::new(3, Security::TlsAndPassword).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server and openssl"]
+async fn a_wrong_password_or_an_untrusted_certificate_leaves_valkey_down() {
+    let valkey = Valkey::new(1, Security::TlsAndPassword).await;
+    for config in [
+        SharedConfig {
+            password: None,
+            ..valkey.config()
+        },
+        SharedConfig {
+            password: Some("wrong".into()),
+            ..valkey.config()
+        },
+        SharedConfig {
+            ca_file: None,
+            ..valkey.config()
+        },
+    ] {
+        let scratch = Scratch::sharing(&config);
+        let cache = scratch.open().await;
+        eventually("an attempt fails", async || cache.stats().shared_errors > 0).await;
+        assert_eq!(cache.stats().shared, SharedState::Down);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn replicas_rejoin_and_publish_what_they_use() {
+    for nodes in [1, 3] {
+        let mut valkey = Valkey::new(nodes, Security::Open).await;
+        let (cache, _scratch) = replica(&valkey.config()).await;
+        assert!(Set(0..100, 100).put(&cache).await);
+
+        valkey.stop();
+        assert!(!Set(100..200, 100).put(&cache).await);
+        assert_eq!(cache.stats().shared, SharedState::Down);
+        assert_eq!(Set(0..300, 100).found(&cache).await, 200);
+
+        valkey.restart().await;
+        until_state(&cache, SharedState::Up).await;
+        let used = Set(50..150, 100);
+        used.expect(&cache, Some(Tier::Memory)).await;
+        until_keys(&valkey, 100).await;
+        used.expect(&replica(&valkey.config()).await.0, Some(Tier::Shared))
+            .await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_stalled_server_costs_one_timeout() {
+    let valkey = Valkey::new(1, Security::Open).await;
+    let config = SharedConfig {
+        timeout: Duration::from_millis(300),
+        ..valkey.config()
+    };
+    let (cache, _scratch) = replica(&config).await;
+    assert_eq!(valkey.run("CLIENT PAUSE 3000 ALL"), "OK");
+    for _ in 0..20 {
+        Set(0..10, 100).expect(&cache, None).await;
+    }
+    assert_eq!(
+        (cache.stats().shared, cache.stats().shared_errors),
+        (SharedState::Down, 1)
+    );
+    until_state(&cache, SharedState::Up).await;
+    assert!(Set(0..10, 100).put(&cache).await);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_server_out_of_memory_is_still_read() {
+    let valkey = Valkey::new(1, Security::Open).await;
+    let ((a, _a), (b, _b)) = (
+        replica(&valkey.config()).await,
+        replica(&valkey.config()).await,
+    );
+    assert!(Set(0..10, 100).put(&a).await);
+    assert_eq!(valkey.run("CONFIG SET maxmemory 1"), "OK");
+    assert!(!Set(10..20, 100).put(&b).await);
+    Set(0..10, 100).expect(&b, Some(Tier::Shared)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn only_entries_in_use_outlive_their_expiry() {
+    let valkey = Valkey::new(1, Security::Open).await;
+    let config = SharedConfig {
+        expiry: Duration::from_secs(2),
+        ..valkey.config()
+    };
+    let (cache, _scratch) = replica(&config).await;
+    assert!(Set(0..30, 100).put(&cache).await);
+    eventually("the unused ones expire", async || {
+        Set(0..10, 100).expect(&cache, Some(Tier::Memory)).await;
+        valkey.keys_by_node() == [10]
+    })
+    .await;
+    assert!(valkey.run("INFO stats").contains("expired_keys:20\r"));
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_value_under_another_key_is_a_miss() {
+    let valkey = Valkey::new(1, Security::Open).await;
+    let ((a, _a), (b, _b)) = (
+        replica(&valkey.config()).await,
+        replica(&valkey.config()).await,
+    );
+    assert!(Set(0..2, 100).put(&a).await);
+    let both = valkey.run("KEYS *").replace('\n', " ");
+    assert_eq!(valkey.run(&format!("COPY {both} REPLACE")), "1");
+    assert_eq!(Set(0..2, 100).found(&b).await, 1);
+    assert_eq!(b.stats().damaged_values, 1);
+}
