@@ -4,7 +4,7 @@
 //! Any bytes are safe to read: time and memory stay in proportion to their number.
 
 mod archive;
-
+mod bitcode;
 mod budget;
 mod bytes;
 mod elf;
@@ -142,7 +142,7 @@ struct ModuleFacts {
 fn read_module(format: Format, bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     match format {
         Format::Elf => elf::read(bytes, context),
-        Format::Bitcode => bail!("bitcode is not supported yet"),
+        Format::Bitcode => bitcode::read(bytes, context),
         Format::Unknown => text::read(bytes, context),
         Format::Empty => bail!("it is empty"),
         Format::ThinArchive => {

@@ -6,11 +6,13 @@ use foldhash::HashMap;
 use subtarget_rules::summary::{AttributeSection, Str};
 
 use crate::bytes::lossy;
+use crate::ir::attributes::FunctionAttributes;
 
 #[derive(Default)]
 pub(crate) struct Memos {
     pub(crate) strings: Strings,
     pub(crate) attribute_sections: Memo<Arc<[AttributeSection]>>,
+    pub(crate) attribute_groups: Memo<FunctionAttributes>,
     /// Room to put a key together.
     pub(crate) key: Vec<u8>,
 }

@@ -1,5 +1,7 @@
 //! The summary of a bitcode or IR text module.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Str;
@@ -101,7 +103,7 @@ pub struct FunctionGroup {
 
 /// A function's string attributes, and `strictfp` with an empty value where it is set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Attributes(Vec<(Str, Str)>);
+pub struct Attributes(Arc<[(Str, Str)]>);
 
 impl Attributes {
     pub fn get(&self, key: &str) -> Option<&Str> {
@@ -128,6 +130,6 @@ impl<K: Into<Str>, V: Into<Str>> FromIterator<(K, V)> for Attributes {
         pairs.reverse();
         pairs.sort_by(|a, b| a.0.cmp(&b.0));
         pairs.dedup_by(|later, kept| later.0 == kept.0);
-        Self(pairs)
+        Self(pairs.into())
     }
 }

@@ -1,0 +1,133 @@
+//! LLVM bitcode.
+//!
+//! Blocks state their length, so a module is first only mapped out. After that, each table is read
+//! just as far as some fact needs it. Function bodies and debug information are never decoded.
+
+mod abbreviation;
+mod attributes;
+mod bits;
+mod block;
+mod constants;
+mod container;
+mod functions;
+mod metadata;
+mod module;
+mod sums;
+mod symbols;
+mod table;
+mod types;
+
+use foldhash::HashSet;
+use subtarget_rules::summary::{IrForm, ModuleFlag};
+
+use crate::error::{Result, bail};
+use crate::ir::{self, ModuleBuilder};
+use crate::{Context, ModuleFacts};
+use attributes::AttributeTables;
+use constants::Constants;
+use container::Container;
+use module::Module;
+use types::TypeTable;
+
+mod block_id {
+    pub(super) const BLOCK_INFO: u64 = 0;
+    pub(super) const MODULE: u64 = 8;
+    pub(super) const ATTRIBUTE_LISTS: u64 = 9;
+    pub(super) const ATTRIBUTE_GROUPS: u64 = 10;
+    pub(super) const CONSTANTS: u64 = 11;
+    pub(super) const IDENTIFICATION: u64 = 13;
+    pub(super) const METADATA: u64 = 15;
+    pub(super) const TYPES: u64 = 17;
+    pub(super) const THIN_SUMMARY: u64 = 20;
+    pub(super) const STRING_TABLE: u64 = 23;
+    pub(super) const SYMBOL_TABLE: u64 = 25;
+}
+
+/// The parts of a module that its records refer to by number.
+struct Tables<'a> {
+    attributes: AttributeTables<'a>,
+    constants: Constants<'a>,
+    types: TypeTable<'a>,
+}
+
+/// A file of several modules, such as a split LTO unit, gets one summary: the first module's triple
+/// and flags, and the functions and symbols of all.
+pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
+    let budget = context.budget;
+    let container = Container::read(bytes, budget)?;
+    let prepared = match context.parts.symbols {
+        true => symbols::prepared(&container, budget)?,
+        false => None,
+    };
+    let derives_symbols = context.parts.symbols && prepared.is_none();
+    let mut builder = ModuleBuilder::new(context);
+    builder.symbols = prepared.unwrap_or_default();
+    let (mut heading, mut known) = (None, HashSet::default());
+    for (position, at) in container.modules.iter().enumerate() {
+        let module = Module::read(at, budget)?;
+        let mut tables = Tables {
+            attributes: AttributeTables::new(&module),
+            constants: Constants::new(&module),
+            types: TypeTable::new(&module, budget),
+        };
+        if position == 0 {
+            let flags = flags(&module, &mut tables, context)?;
+            heading = Some((module.triple()?, flags, module.is_thin()));
+        }
+        functions::define(&module, &mut tables, &known, &mut builder, context)?;
+        if derives_symbols {
+            let (layout, asm) = (module.data_layout()?, module.assembly()?);
+            ir::symbols::add_all(&mut builder.symbols, &module.globals()?, &layout, &asm);
+        }
+        if context.parts.interfaces {
+            add_vector_names(&module, &mut tables, &mut builder, context)?;
+        }
+        if position + 1 < container.modules.len() {
+            for definition in module.definitions() {
+                known.extend(Some(definition?.name).filter(|name| !name.is_empty()));
+            }
+        }
+    }
+    let Some((triple, flags, thin)) = heading else {
+        bail!("the bitcode holds no module; the file may be truncated");
+    };
+    let strings = &mut context.memos.strings;
+    let producer = strings.intern(&container.producer);
+    let form = IrForm::Bitcode { producer, thin };
+    Ok(builder.finish(form, strings.intern(&triple), flags))
+}
+
+fn flags<'a>(
+    module: &Module<'a>,
+    tables: &mut Tables<'a>,
+    context: &mut Context,
+) -> Result<Vec<ModuleFlag>> {
+    let Some(block) = module.enter(block_id::METADATA) else {
+        return Ok(Vec::new());
+    };
+    metadata::module_flags(block, &mut tables.constants, &mut tables.types, context)
+}
+
+fn add_vector_names(
+    module: &Module,
+    tables: &mut Tables,
+    builder: &mut ModuleBuilder,
+    context: &mut Context,
+) -> Result<()> {
+    let names = &mut builder.vector_names;
+    for global in module.globals()? {
+        names.offer(&global.name);
+    }
+    for group in tables.attributes.all_function_groups()? {
+        let attributes = tables.attributes.function_attributes(&[group], context)?;
+        for (key, value) in attributes.strings.iter() {
+            names.offer_attribute(key.as_bytes(), value.as_bytes());
+        }
+    }
+    Ok(())
+}
+
+fn slice(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
+    let rest = bytes.get(usize::try_from(offset).ok()?..)?;
+    rest.get(..usize::try_from(size).ok()?)
+}

@@ -1,0 +1,192 @@
+//! Blocks and their records.
+
+use std::mem;
+
+use foldhash::HashMap;
+
+use super::abbreviation::{Abbreviations, Operands};
+use super::bits::Bits;
+use crate::budget::Budget;
+use crate::error::{ReadError, Result};
+
+/// A block that has been passed over, and may be entered later.
+#[derive(Clone, Copy)]
+pub(super) struct BlockAt<'a> {
+    pub(super) id: u64,
+    /// Of the number that begins each entry.
+    width: u8,
+    bits: Bits<'a>,
+}
+
+/// A record that has been passed over; [`Block::operands`] reads it.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    pub(super) code: u32,
+    abbreviation: u32,
+    start: u64,
+    pub(super) end: u64,
+}
+
+pub(super) enum Entry<'a> {
+    Record(Record),
+    Block(BlockAt<'a>),
+}
+
+/// A cursor over the entries of one block. It passes over inner blocks, so it never recurses.
+pub(super) struct Block<'a> {
+    bits: Bits<'a>,
+    width: u8,
+    abbreviations: Abbreviations,
+    has_ended: bool,
+    pub(super) budget: &'a Budget,
+}
+
+impl<'a> Block<'a> {
+    /// The outermost level, which `bits` must begin.
+    pub(super) fn outermost(bits: Bits<'a>, budget: &'a Budget) -> Self {
+        let (id, width) = (u64::MAX, 2);
+        Self::enter(BlockAt { id, width, bits }, budget)
+    }
+
+    /// Enters a block that takes no abbreviations from a [`BlockInfo`].
+    pub(super) fn enter(block: BlockAt<'a>, budget: &'a Budget) -> Self {
+        Self {
+            bits: block.bits,
+            width: block.width,
+            abbreviations: Abbreviations::default(),
+            has_ended: false,
+            budget,
+        }
+    }
+
+    pub(super) fn bits(&self) -> Bits<'a> {
+        self.bits
+    }
+
+    /// Goes on from `position`, where an entry begins.
+    pub(super) fn seek(&mut self, position: u64) {
+        self.bits = self.bits.at(position);
+        self.has_ended = false;
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Entry<'a>>> {
+        const END: u64 = 0;
+        const BLOCK: u64 = 1;
+        const ABBREVIATION: u64 = 2;
+        const UNABBREVIATED: u64 = 3;
+        while !self.has_ended {
+            let kind = self.bits.fixed(self.width);
+            self.bits.check()?;
+            match kind {
+                END => self.has_ended = true,
+                BLOCK => return Ok(Some(Entry::Block(self.pass_block()?))),
+                ABBREVIATION => self.abbreviations.define(&mut self.bits, self.budget)?,
+                _ => {
+                    let record = self.pass_record((kind - UNABBREVIATED) as u32)?;
+                    return Ok(Some(Entry::Record(record)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn next_record(&mut self) -> Result<Option<Record>> {
+        loop {
+            match self.next()? {
+                Some(Entry::Record(record)) => return Ok(Some(record)),
+                Some(Entry::Block(_)) => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    /// The next record that has this code.
+    pub(super) fn find(&mut self, code: u32) -> Result<Option<Record>> {
+        loop {
+            match self.next_record()? {
+                Some(record) if record.code != code => {}
+                found => return Ok(found),
+            }
+        }
+    }
+
+    /// The operands of one of this block's records.
+    #[inline]
+    pub(super) fn operands(&self, record: Record) -> Result<Operands<'_, 'a>> {
+        let mut operands = self.with_code(record.abbreviation, self.bits.at(record.start))?;
+        self.budget
+            .charge((record.end - record.start) as usize / 8)?;
+        operands.next();
+        Ok(operands)
+    }
+
+    pub(super) fn damaged(&self, problem: &str) -> ReadError {
+        self.bits.damaged(problem)
+    }
+
+    #[inline]
+    fn with_code(&self, abbreviation: u32, bits: Bits<'a>) -> Result<Operands<'_, 'a>> {
+        let operands = self.abbreviations.operands(abbreviation, bits);
+        let operands = operands.ok_or_else(|| bits.damaged("an abbreviation is not defined"))?;
+        // Literals take no bits, so an abbreviation may be far longer than its records.
+        self.budget.charge(operands.scalars_left())?;
+        Ok(operands)
+    }
+
+    #[inline]
+    fn pass_record(&mut self, abbreviation: u32) -> Result<Record> {
+        let start = self.bits.position();
+        let mut operands = self.with_code(abbreviation, self.bits)?;
+        let [code] = operands.require()?;
+        self.bits = operands.into_end()?;
+        Ok(Record {
+            code: code.try_into().unwrap_or(u32::MAX),
+            abbreviation,
+            start,
+            end: self.bits.position(),
+        })
+    }
+
+    fn pass_block(&mut self) -> Result<BlockAt<'a>> {
+        let (id, width) = (self.bits.vbr(8), self.bits.vbr(4));
+        self.bits.align_to_word();
+        let words = self.bits.fixed(32);
+        let Some(bits) = self.bits.split(words) else {
+            return Err(self.damaged("a block is cut short; the file may be truncated"));
+        };
+        let Ok(width @ 1..=32) = u8::try_from(width) else {
+            return Err(bits.damaged("a block's header is malformed"));
+        };
+        Ok(BlockAt { id, width, bits })
+    }
+}
+
+/// The abbreviations that a module gives to all blocks of a kind.
+#[derive(Default)]
+pub(super) struct BlockInfo(HashMap<u64, Abbreviations>);
+
+impl BlockInfo {
+    pub(super) fn read(at: BlockAt, budget: &Budget) -> Result<Self> {
+        const SET_BLOCK_ID: u32 = 1;
+        let (mut info, mut block, mut id) = (Self::default(), Block::enter(at, budget), None);
+        loop {
+            let record = block.find(SET_BLOCK_ID)?;
+            let next_id = record.map(|record| block.operands(record)?.require());
+            let defined = mem::take(&mut block.abbreviations);
+            info.0.extend(id.map(|id| (id, defined)));
+            let Some([next_id]) = next_id.transpose()? else {
+                return Ok(info);
+            };
+            budget.charge_for::<Abbreviations>(1)?;
+            block.abbreviations = info.0.remove(&next_id).unwrap_or_default();
+            id = Some(next_id);
+        }
+    }
+
+    pub(super) fn enter<'a>(&self, block: BlockAt<'a>, budget: &'a Budget) -> Block<'a> {
+        Block {
+            abbreviations: self.0.get(&block.id).cloned().unwrap_or_default(),
+            ..Block::enter(block, budget)
+        }
+    }
+}

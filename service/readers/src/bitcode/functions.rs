@@ -1,0 +1,99 @@
+//! The functions that a module defines, and its kernels.
+
+use foldhash::{HashMap, HashSet};
+use subtarget_rules::ir_type::Types;
+use subtarget_rules::summary::{Function, KernelParameter};
+
+use super::Tables;
+use super::module::{Definition, Module};
+use crate::Context;
+use crate::error::Result;
+use crate::ir::symbols::Linkage;
+use crate::ir::{ModuleBuilder, is_kernel_convention};
+
+/// Adds the module's functions to `builder`, except those with a name in `known`.
+pub(super) fn define(
+    module: &Module,
+    tables: &mut Tables,
+    known: &HashSet<&[u8]>,
+    builder: &mut ModuleBuilder,
+    context: &mut Context,
+) -> Result<()> {
+    let resolvers = module.resolvers();
+    let resolvers = resolvers.map(|value| tables.constants.without_cast(value?));
+    let resolvers: HashSet<u64> = resolvers.collect::<Result<_>>()?;
+    let mut classes = Classes::default();
+    for definition in module.definitions() {
+        let definition = definition?;
+        if known.contains(definition.name) {
+            continue;
+        }
+        let function = Function {
+            in_comdat: definition.in_comdat,
+            is_local: definition.linkage == Linkage::Local,
+            is_resolver: resolvers.contains(&definition.value),
+            ..classes.of(definition.attribute_list, tables, builder, context)?
+        };
+        builder.define(definition.name, function);
+        if context.parts.interfaces && is_kernel_convention(definition.convention) {
+            let parameters = kernel_parameters(&definition, tables, &mut builder.types)?;
+            builder.add_kernel(definition.name, function, parameters)?;
+        }
+    }
+    Ok(())
+}
+
+/// Many functions share an attribute list, and many lists differ only in their parameters' groups.
+#[derive(Default)]
+struct Classes {
+    by_list: HashMap<u64, Function>,
+    by_groups: HashMap<Vec<u64>, Function>,
+}
+
+impl Classes {
+    fn of(
+        &mut self,
+        list: u64,
+        tables: &mut Tables,
+        builder: &mut ModuleBuilder,
+        context: &mut Context,
+    ) -> Result<Function> {
+        if let Some(&known) = self.by_list.get(&list) {
+            return Ok(known);
+        }
+        let groups = tables.attributes.function_groups(list)?;
+        let class = match self.by_groups.get(&groups) {
+            Some(&known) => known,
+            None => {
+                let attributes = tables.attributes.function_attributes(&groups, context)?;
+                *self
+                    .by_groups
+                    .entry(groups)
+                    .or_insert(builder.classify(attributes))
+            }
+        };
+        self.by_list.insert(list, class);
+        Ok(class)
+    }
+}
+
+fn kernel_parameters(
+    kernel: &Definition,
+    tables: &mut Tables,
+    types: &mut Types,
+) -> Result<Vec<KernelParameter>> {
+    let own_types = tables.types.parameters(kernel.signature)?;
+    let passing = (tables.attributes).passing(kernel.attribute_list, own_types.len())?;
+    let parameters = own_types.into_iter().zip(passing);
+    let parameters = parameters.map(|(own_type, passing)| {
+        let id = (tables.types).export(passing.referent.unwrap_or(own_type), types)?;
+        Ok(match passing.referent {
+            Some(_) => KernelParameter::ByRef {
+                referent: id,
+                align: passing.align,
+            },
+            None => KernelParameter::Value(id),
+        })
+    });
+    parameters.collect()
+}

@@ -1,0 +1,149 @@
+//! The type table.
+
+use foldhash::HashMap;
+use subtarget_rules::ir_type::{FloatType, Type, TypeId, Types};
+
+use super::block_id;
+use super::module::Module;
+use super::table::{Role, Table};
+use crate::budget::Budget;
+use crate::bytes::lossy;
+use crate::error::{Result, bail};
+
+const COUNT: u32 = 1;
+const OPAQUE: u32 = 6;
+const INTEGER: u32 = 7;
+const TYPED_POINTER: u32 = 8;
+const ARRAY: u32 = 11;
+const VECTOR: u32 = 12;
+const STRUCT: u32 = 18;
+const NAME: u32 = 19;
+const NAMED_STRUCT: u32 = 20;
+const FUNCTION: u32 = 21;
+const POINTER: u32 = 25;
+const TARGET: u32 = 26;
+
+pub(super) struct TypeTable<'a> {
+    table: Table<'a>,
+    budget: &'a Budget,
+    exported: HashMap<u64, TypeId>,
+    /// Those of `exported` whose place in the output is still to be filled.
+    pending: Vec<(u64, TypeId)>,
+}
+
+impl<'a> TypeTable<'a> {
+    pub(super) fn new(module: &Module<'a>, budget: &'a Budget) -> Self {
+        let role_of = |code| match code {
+            COUNT => Role::Other,
+            NAME => Role::Name,
+            _ => Role::Entry,
+        };
+        Self {
+            table: Table::new(module.enter(block_id::TYPES), "type", role_of),
+            budget,
+            exported: HashMap::default(),
+            pending: Vec::new(),
+        }
+    }
+
+    pub(super) fn integer_bits(&mut self, number: u64) -> Result<Option<u64>> {
+        let (code, mut operands) = self.table.get(number)?;
+        Ok(operands.next().filter(|_| code == INTEGER))
+    }
+
+    /// The numbers of the parameters' types in a function type.
+    pub(super) fn parameters(&mut self, signature: u64) -> Result<Vec<u64>> {
+        let (FUNCTION, mut operands) = self.table.get(signature)? else {
+            bail!("invalid bitcode: a kernel's type is not that of a function");
+        };
+        let [_is_variadic, _result] = operands.require()?;
+        Ok(operands.collect())
+    }
+
+    /// Copies a type to `types`, with all that it consists of.
+    pub(super) fn export(&mut self, number: u64, types: &mut Types) -> Result<TypeId> {
+        let id = self.reserve(number, types);
+        while let Some((number, id)) = self.pending.pop() {
+            types.0[id.0 as usize] = self.translate(number, types)?;
+        }
+        Ok(id)
+    }
+
+    fn reserve(&mut self, number: u64, types: &mut Types) -> TypeId {
+        *self.exported.entry(number).or_insert_with(|| {
+            let id = types.push(Type::Void);
+            self.pending.push((number, id));
+            id
+        })
+    }
+
+    fn translate(&mut self, number: u64, types: &mut Types) -> Result<Type> {
+        let (code, operands) = self.table.get(number)?;
+        let operands: Vec<u64> = operands.collect();
+        self.budget.charge_for::<u64>(operands.len())?;
+        let narrow = |value: u64| u32::try_from(value).unwrap_or(u32::MAX);
+        Ok(match (code, &operands[..]) {
+            (INTEGER, &[bits, ..]) => Type::Integer { bits: narrow(bits) },
+            (POINTER, &[space, ..]) | (TYPED_POINTER, &[_, space, ..]) => Type::Pointer {
+                address_space: narrow(space),
+            },
+            (ARRAY, &[length, element, ..]) => Type::Array {
+                length,
+                element: self.reserve(element, types),
+            },
+            (VECTOR, &[lanes, element, ref scalable @ ..]) => Type::Vector {
+                lanes: narrow(lanes),
+                scalable: scalable.first().is_some_and(|&flag| flag != 0),
+                element: self.reserve(element, types),
+            },
+            (STRUCT, &[packed, ref fields @ ..]) => self.structure(packed, fields, types),
+            (NAMED_STRUCT, &[packed, ref fields @ ..]) => {
+                let body = self.structure(packed, fields, types);
+                let (name, body) = (self.name(number)?.into(), Some(types.push(body)));
+                Type::Named { name, body }
+            }
+            (OPAQUE, _) => Type::Named {
+                name: self.name(number)?.into(),
+                body: None,
+            },
+            (TARGET, _) => Type::Other(format!("target({:?})", self.name(number)?).into()),
+            _ => without_operands(code),
+        })
+    }
+
+    fn structure(&mut self, packed: u64, fields: &[u64], types: &mut Types) -> Type {
+        let fields = fields.iter().map(|&field| self.reserve(field, types));
+        Type::Struct {
+            packed: packed != 0,
+            fields: fields.collect(),
+        }
+    }
+
+    /// A type without a name goes by its number.
+    fn name(&self, number: u64) -> Result<String> {
+        Ok(match self.table.name(number)? {
+            Some(name) => lossy(&name).into_owned(),
+            None => number.to_string(),
+        })
+    }
+}
+
+fn without_operands(code: u32) -> Type {
+    let other = |spelling: &str| Type::Other(spelling.into());
+    match code {
+        2 => Type::Void,
+        3 => Type::Float(FloatType::Float),
+        4 => Type::Float(FloatType::Double),
+        10 => Type::Float(FloatType::Half),
+        13 => Type::Float(FloatType::X86Fp80),
+        14 => Type::Float(FloatType::Fp128),
+        15 => Type::Float(FloatType::PpcFp128),
+        23 => Type::Float(FloatType::BFloat),
+        5 => other("label"),
+        16 => other("metadata"),
+        17 => other("x86_mmx"),
+        22 => other("token"),
+        24 => other("x86_amx"),
+        _ => other(&format!("unknown type {code}")),
+    }
+}
