@@ -1,1 +1,103 @@
+//! The `e_flags` and attribute sections that ld.lld writes, and why it would refuse to.
 
+pub(crate) mod amdgpu;
+mod finding;
+mod linker;
+mod machines;
+mod notes;
+mod properties;
+pub(crate) mod riscv;
+
+pub(crate) use finding::{Blame, Clash, Finding, Side, sides};
+pub(crate) use linker::{Linker, Output, is_linked_in};
+pub(crate) use machines::{Machines, machines};
+pub(crate) use properties::property_word;
+
+use crate::summary::Module;
+use crate::target::{Machine, Memo, Target, Triple};
+use crate::{Diagnostic, Refusal, Severity, Toolchain, text};
+
+/// A diagnostic is an error only if the linker refuses; the other fields are then empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resolved {
+    pub diagnostics: Vec<Diagnostic>,
+    pub elf_flags: u32,
+    /// Sorted by name.
+    pub sections: Vec<Section>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    pub name: &'static str,
+    pub content: Vec<u8>,
+    /// The content, decoded, in order.
+    pub attributes: Vec<Attribute>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attribute {
+    pub tag: u32,
+    pub name: &'static str,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    Number(u64),
+    Text(String),
+}
+
+/// Predicts a link of all `modules`, in order.
+///
+/// Shared libraries and executables add nothing to the output. Given nothing else, the answer is
+/// about those files themselves.
+pub fn resolve(toolchain: Toolchain, modules: &[Module]) -> Result<Resolved, Refusal> {
+    let output = match machines(modules.iter().copied(), Blame::Minority)? {
+        Machines::Several(mismatch) => Output {
+            findings: vec![mismatch],
+            ..Output::default()
+        },
+        Machines::One(machine) => {
+            target_of(machine, modules)?;
+            require_elf(modules)?;
+            let linker = Linker::new(toolchain, machine, modules, Blame::Minority);
+            linker.or_finished_files().link()
+        }
+    };
+    let mut resolved = Resolved::default();
+    if output.findings.iter().all(|finding| !finding.stops_link) {
+        resolved.elf_flags = output.elf_flags;
+        resolved.sections = output.sections;
+    }
+    for mut finding in output.findings {
+        if !finding.stops_link {
+            finding.diagnostic.severity = finding.diagnostic.severity.min(Severity::Warning);
+        }
+        resolved.diagnostics.push(finding.diagnostic);
+    }
+    Ok(resolved)
+}
+
+/// The rules for the machine that all `modules` have. A refusal names the first of them.
+pub(crate) fn target_of(machine: Machine, modules: &[Module]) -> Result<Target, Refusal> {
+    machine
+        .target()
+        .map_err(|Refusal(why)| match modules.first() {
+            Some(first) => Refusal(text![first, ": ", why]),
+            None => Refusal(why),
+        })
+}
+
+fn require_elf(modules: &[Module]) -> Result<(), Refusal> {
+    let mut is_elf = Memo::default();
+    for (module, ir) in modules
+        .iter()
+        .filter_map(|module| Some((module, module.ir()?)))
+    {
+        if !*is_elf.get(&ir.triple, || Triple::parse(&ir.triple).is_elf()) {
+            let why = " is not for an ELF system, and only ELF links have attribute sections";
+            return Err(Refusal(text![module, why]));
+        }
+    }
+    Ok(())
+}

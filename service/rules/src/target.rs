@@ -4,6 +4,7 @@ pub(crate) mod aarch64;
 pub(crate) mod amdgpu;
 mod features;
 mod machine;
+mod memo;
 pub(crate) mod riscv;
 mod subtarget;
 pub(crate) mod tables;
@@ -13,11 +14,13 @@ pub(crate) mod x86;
 
 pub(crate) use features::{FeatureSet, Flag};
 pub(crate) use machine::Machine;
-pub(crate) use subtarget::Subtarget;
+pub(crate) use memo::Memo;
+pub(crate) use subtarget::{FunctionTarget, Subtarget};
 pub(crate) use tables::BackEnd;
 pub(crate) use triple::Triple;
 
 use crate::Toolchain;
+use crate::summary::ElfSummary;
 
 /// A target that has rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +41,30 @@ impl Target {
             Self::R600 => &tables.r600,
             Self::Riscv(_) => &tables.riscv,
             Self::X86_64 => &tables.x86,
+        }
+    }
+
+    /// The ABI that the triple decides; RISC-V leaves that to `-mabi`.
+    pub(crate) fn abi<'a>(self, triple: &Triple<'a>) -> &'a str {
+        match self {
+            Self::Aarch64 => aarch64::abi(triple),
+            Self::Amdgcn | Self::R600 => triple.os(),
+            Self::Riscv(_) => "",
+            Self::X86_64 => x86::abi(triple),
+        }
+    }
+
+    /// As [`Target::abi`], for an object.
+    pub(crate) fn elf_abi(self, elf: &ElfSummary) -> &'static str {
+        match (self, elf.os_abi) {
+            (Self::Aarch64, _) => "aapcs",
+            (Self::Amdgcn | Self::R600, 64) => "amdhsa",
+            (Self::Amdgcn | Self::R600, 65) => "amdpal",
+            (Self::Amdgcn | Self::R600, 66) => "mesa3d",
+            (Self::Amdgcn | Self::R600, _) => "unknown",
+            (Self::Riscv(_), _) => "",
+            (Self::X86_64, _) if elf.is_64_bit => "sysv",
+            (Self::X86_64, _) => "x32",
         }
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct Setting {
     /// The feature of processors that have the mode.
     support: &'static str,
     /// Where its two bits lie in the `e_flags` of `amdhsa`.
-    pub(crate) shift: u32,
+    shift: u32,
     /// Its one bit on other systems.
     legacy_bit: u32,
 }
@@ -40,9 +40,29 @@ pub(crate) const SETTINGS: [Setting; 2] = [
 ];
 
 impl Setting {
-    pub(crate) const ANY: u32 = 1;
-    pub(crate) const OFF: u32 = 2;
-    pub(crate) const ON: u32 = 3;
+    const ANY: u32 = 1;
+    const OFF: u32 = 2;
+    const ON: u32 = 3;
+
+    pub(crate) fn mask(self) -> u32 {
+        0b11 << self.shift
+    }
+
+    /// Whether the `e_flags` of `amdhsa` demand the mode on or off.
+    pub(crate) fn stated_in(self, elf_flags: u32) -> Option<bool> {
+        let bits = (elf_flags & self.mask()) >> self.shift;
+        (bits >= Self::OFF).then_some(bits == Self::ON)
+    }
+
+    pub(crate) fn with(self, elf_flags: u32, is_on: bool) -> u32 {
+        let bits = if is_on { Self::ON } else { Self::OFF };
+        elf_flags & !self.mask() | bits << self.shift
+    }
+
+    /// As in a target ID.
+    pub(crate) fn spelled(self, is_on: bool) -> Text {
+        text![self.name, if is_on { "+" } else { "-" }]
+    }
 
     /// Its two bits: 0 where the processor lacks the mode.
     fn bits(self, vocabulary: &Vocabulary, features: FeatureSet, flags: &[Flag]) -> u32 {
@@ -69,8 +89,22 @@ pub(crate) fn processor_in(toolchain: Toolchain, elf_flags: u32) -> Option<&'sta
 }
 
 /// Whether code for this processor runs on a whole family.
-pub(crate) fn is_generic(cpu: &str) -> bool {
+fn is_generic(cpu: &str) -> bool {
     cpu.ends_with("-generic")
+}
+
+/// Whether code built for one processor loads on another.
+pub(crate) fn runs_on(built_for: &str, cpu: &str) -> bool {
+    built_for == cpu
+        || match built_for {
+            "gfx9-generic" => cpu.starts_with("gfx90") && !matches!(cpu, "gfx908" | "gfx90a"),
+            "gfx9-4-generic" => matches!(cpu, "gfx942" | "gfx950"),
+            "gfx10-1-generic" => cpu.starts_with("gfx101"),
+            "gfx10-3-generic" => cpu.starts_with("gfx103"),
+            "gfx11-generic" => cpu.starts_with("gfx11"),
+            "gfx12-generic" => cpu.starts_with("gfx120"),
+            _ => false,
+        }
 }
 
 pub(crate) fn elf_flags(

@@ -2,6 +2,7 @@
 
 use super::{FeatureSet, Flag, Target, Triple, aarch64, amdgpu, x86};
 use crate::Toolchain;
+use crate::summary::{FunctionGroup, IrSummary, Str};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Subtarget<'a> {
@@ -78,5 +79,41 @@ impl Target {
             Self::X86_64 => x86::NOT_REQUIREMENTS,
             Self::R600 | Self::Riscv(_) => &[],
         })
+    }
+}
+
+/// All that decides the subtarget of a function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct FunctionTarget<'a> {
+    triple: &'a Str,
+    cpu: Option<&'a Str>,
+    features: Option<&'a Str>,
+}
+
+impl<'a> FunctionTarget<'a> {
+    pub(crate) fn of(ir: &'a IrSummary, group: &'a FunctionGroup) -> Self {
+        Self {
+            triple: &ir.triple,
+            cpu: group.attributes.get("target-cpu"),
+            features: group.attributes.get("target-features"),
+        }
+    }
+
+    /// Whether the function says anything about its target.
+    pub(crate) fn is_stated(self) -> bool {
+        self.cpu.is_some() || self.features.is_some()
+    }
+
+    pub(crate) fn triple(self) -> Triple<'a> {
+        Triple::parse(self.triple)
+    }
+
+    pub(crate) fn flags(self) -> Vec<Flag<'a>> {
+        Flag::list(self.features.map_or("", |list| list)).collect()
+    }
+
+    pub(crate) fn resolve(self, toolchain: Toolchain, target: Target) -> Subtarget<'a> {
+        let cpu = self.cpu.map_or("", |cpu| cpu);
+        target.resolve(toolchain, &self.triple(), cpu, &self.flags())
     }
 }

@@ -7,6 +7,12 @@ const MOST_LISTED: usize = 4;
 /// No known name is longer, in bytes.
 const LONGEST_NAME: usize = 64;
 
+// Verbs for `subject`.
+pub(crate) const HAS: [&str; 2] = ["has", "have"];
+pub(crate) const IS: [&str; 2] = ["is", "are"];
+pub(crate) const NEEDS: [&str; 2] = ["needs", "need"];
+pub(crate) const USES: [&str; 2] = ["uses", "use"];
+
 /// A name from a user, in quotes, cut if it is longer than any real one.
 pub(crate) fn quoted(name: &str) -> Text {
     text!["'", shortened(name), "'"]

@@ -125,14 +125,28 @@ impl Isa {
         }
     }
 
-    /// Adds all of `other`; of two versions the higher stays.
-    pub(crate) fn unite(&mut self, other: &Self) {
-        for at in other.known.iter() {
-            self.insert_at(at, other.version_at(at));
+    /// All of their extensions, closed, with the first one's width. Of two versions the higher stays.
+    pub(crate) fn union<'a>(isas: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut isas = isas.into_iter();
+        let mut union = isas.next()?.clone();
+        for isa in isas {
+            for at in isa.known.iter() {
+                union.insert_at(at, isa.version_at(at));
+            }
+            for (name, version) in &isa.unknown {
+                union.insert(name, *version);
+            }
         }
-        for (name, version) in &other.unknown {
-            self.insert(name, *version);
-        }
+        Some(union.closed())
+    }
+
+    /// The known extensions of both, closed, without regard to versions.
+    pub(crate) fn with_known_of(&self, other: &Self) -> Self {
+        Self::new(self.toolchain, self.xlen, self.known | other.known).closed()
+    }
+
+    pub(crate) fn vocabulary(&self) -> &'static Vocabulary {
+        extensions(self.toolchain)
     }
 
     /// The back end's features for the known extensions, without what those imply.

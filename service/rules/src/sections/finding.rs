@@ -1,0 +1,145 @@
+//! Findings about modules, and whom to blame when modules disagree.
+
+use std::hash::Hash;
+
+use crate::summary::Module;
+use crate::target::Memo;
+use crate::target::wording::{listed, subject};
+use crate::{Code, Diagnostic, Text, text};
+
+/// How many differing values a message spells out.
+const MOST_SIDES: usize = 3;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding<'a> {
+    pub(crate) diagnostic: Diagnostic,
+    /// The modules that the diagnostic lists.
+    pub(crate) blamed: Vec<Module<'a>>,
+    /// ld.lld fails over it.
+    pub(crate) stops_link: bool,
+}
+
+impl<'a> Finding<'a> {
+    /// Something that the linker lets pass.
+    pub(crate) fn new(diagnostic: Diagnostic, mut blamed: Vec<Module<'a>>) -> Self {
+        blamed.dedup();
+        Self {
+            diagnostic: diagnostic.blaming(blamed.iter().copied()),
+            blamed,
+            stops_link: false,
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn stopping_link(mut self) -> Self {
+        self.stops_link = true;
+        self
+    }
+}
+
+/// The modules that have one value.
+pub(crate) struct Side<'a, V> {
+    pub(crate) value: V,
+    pub(crate) modules: Vec<Module<'a>>,
+}
+
+/// Groups modules by value, in order of first appearance.
+pub(crate) fn sides<'a, V: Copy + Eq + Hash>(
+    values: impl IntoIterator<Item = (Module<'a>, V)>,
+) -> Vec<Side<'a, V>> {
+    let mut sides = Memo::default();
+    for (module, value) in values {
+        let modules = Vec::new();
+        let side = sides.get(value, || Side { value, modules });
+        if side.modules.last() != Some(&module) {
+            side.modules.push(module);
+        }
+    }
+    sides.into_values()
+}
+
+/// Who is at fault when modules disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Blame {
+    /// Those outside the largest group; on a tie, the later.
+    Minority,
+    /// The first module that has a value, together with those that differ from it.
+    FirstAndDiffering,
+}
+
+impl Blame {
+    /// Nothing where all values agree.
+    pub(crate) fn clash<'a, V: Copy + Eq + Hash>(
+        self,
+        values: impl IntoIterator<Item = (Module<'a>, V)>,
+    ) -> Option<Clash<'a, V>> {
+        let sides = sides(values);
+        let by_size = sides
+            .iter()
+            .enumerate()
+            .rev()
+            .max_by_key(|(_, side)| side.modules.len());
+        let expected = match self {
+            Self::Minority => by_size?.0,
+            Self::FirstAndDiffering => 0,
+        };
+        self.clash_with(sides, expected)
+    }
+
+    /// As [`Blame::clash`], but the first value is the right one whatever its share.
+    pub(crate) fn clash_with_first<'a, V: Copy + Eq + Hash>(
+        self,
+        values: impl IntoIterator<Item = (Module<'a>, V)>,
+    ) -> Option<Clash<'a, V>> {
+        self.clash_with(sides(values), 0)
+    }
+
+    fn clash_with<V>(self, mut odd: Vec<Side<V>>, expected: usize) -> Option<Clash<V>> {
+        if odd.len() < 2 {
+            return None;
+        }
+        let mut expected = odd.remove(expected);
+        if self == Self::FirstAndDiffering {
+            expected.modules.truncate(1);
+        }
+        Some(Clash {
+            blame: self,
+            expected,
+            odd,
+        })
+    }
+}
+
+pub(crate) struct Clash<'a, V> {
+    blame: Blame,
+    pub(crate) expected: Side<'a, V>,
+    odd: Vec<Side<'a, V>>,
+}
+
+impl<'a, V: Copy> Clash<'a, V> {
+    /// An error that reads `b.o uses X, but a.o uses Y`, with the help `rebuild b.o REMEDY`.
+    pub(crate) fn error(
+        &self,
+        code: Code,
+        verb: [&str; 2],
+        describe: impl Fn(V) -> Text,
+        remedy: Text,
+    ) -> Finding<'a> {
+        let clause =
+            |side: &Side<V>| text![subject(&side.modules, verb), " ", describe(side.value)];
+        let mut message = Text::join(self.odd.iter().take(MOST_SIDES).map(clause), ", ");
+        if self.odd.len() > MOST_SIDES {
+            message.push(", others differ too");
+        }
+        message.push(&text![", but ", clause(&self.expected)]);
+        let odd = self
+            .odd
+            .iter()
+            .flat_map(|side| side.modules.iter().copied());
+        let help = text!["rebuild ", listed(odd.clone()), " ", remedy];
+        let first = self.expected.modules.first().copied();
+        let first = first.filter(|_| self.blame == Blame::FirstAndDiffering);
+        let error = Diagnostic::error(code, message).with_help(help);
+        Finding::new(error, first.into_iter().chain(odd).collect())
+    }
+}

@@ -1,0 +1,53 @@
+//! Whether modules are for one machine.
+
+use super::{Blame, Finding};
+use crate::summary::{Body, Module};
+use crate::target::wording::IS;
+use crate::target::{Machine, Memo, Triple};
+use crate::{Code, Refusal, text};
+
+pub(crate) enum Machines<'a> {
+    One(Machine<'a>),
+    /// The `target-mismatch`.
+    Several(Finding<'a>),
+}
+
+/// Compares the machines of all modules, whether or not those have rules.
+pub(crate) fn machines<'a>(
+    modules: impl IntoIterator<Item = Module<'a>>,
+    blame: Blame,
+) -> Result<Machines<'a>, Refusal> {
+    let mut by_triple = Memo::default();
+    let each = modules
+        .into_iter()
+        .map(|module| match &module.summary.body {
+            Body::Elf(elf) => Ok((module, Machine::of_elf(elf))),
+            Body::Ir(ir) if ir.triple.is_empty() => {
+                Err(Refusal(text![module, " has no target triple"]))
+            }
+            Body::Ir(ir) => {
+                let parse = || Machine::of_triple(&Triple::parse(&ir.triple));
+                Ok((module, *by_triple.get(&ir.triple, parse)))
+            }
+        });
+    let each = each.collect::<Result<Vec<_>, _>>()?;
+    let Some(&(_, first)) = each.first() else {
+        return Err(Refusal(text![
+            "there is no module to judge: give objects, bitcode or IR text, or an archive that holds some"
+        ]));
+    };
+    Ok(blame.clash(each).map_or(Machines::One(first), |clash| {
+        let remedy = text![
+            "for ",
+            clash.expected.value,
+            ", with the same --target as the rest"
+        ];
+        let error = clash.error(
+            Code::TargetMismatch,
+            IS,
+            |machine| text!["for ", machine],
+            remedy,
+        );
+        Machines::Several(error.stopping_link())
+    }))
+}

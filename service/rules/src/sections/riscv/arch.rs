@@ -1,0 +1,114 @@
+//! The `Tag_RISCV_arch` that a link records.
+
+use super::{Tags, extension_conflicts};
+use crate::sections::{Finding, Linker, sides};
+use crate::summary::{Module, Str};
+use crate::target::riscv::{Isa, Xlen};
+use crate::target::wording::{HAS, quoted, subject};
+use crate::target::{FeatureSet, Memo, Target};
+use crate::{Code, Diagnostic, Toolchain, text};
+
+/// Returns the ISA, and the `e_flags` of each object that LTO makes, less their ABI.
+pub(super) fn link<'a>(
+    linker: &Linker<'a>,
+    xlen: Xlen,
+    sections: &[(Module<'a>, Tags)],
+    findings: &mut Vec<Finding<'a>>,
+) -> (Option<Isa>, Vec<u32>) {
+    let toolchain = linker.toolchain;
+    let mut recorded = Memo::default();
+    let objects = sections.iter().filter_map(|&(module, ref tags)| {
+        let text = tags.arch?;
+        let parse = || Isa::parse_recorded(toolchain, text).map_err(|why| (text, why));
+        Some((module, recorded.position(text, parse)))
+    });
+    let objects: Vec<_> = objects.collect();
+    let malformed = objects.iter().filter(|&&(_, at)| recorded[at].is_err());
+    for side in sides(malformed.copied()) {
+        if let Err((text, why)) = &recorded[side.value] {
+            let message = text![
+                subject(&side.modules, HAS),
+                " the malformed Tag_RISCV_arch ",
+                quoted(text),
+                ": ",
+                why
+            ];
+            let help = "rebuild with a toolchain that writes every extension with its version";
+            let error = Diagnostic::error(Code::InvalidArch, message).with_help(help);
+            findings.push(Finding::new(error, side.modules).stopping_link());
+        }
+    }
+
+    let lto = Lto::new(toolchain, xlen, &linker.linked);
+    let made = lto.objects();
+    let isas = recorded.values().iter().flatten().chain(&made);
+    let union = Isa::union(isas);
+    if let Some(union) = &union {
+        let objects = objects
+            .iter()
+            .filter_map(|&(module, at)| Some((module, recorded[at].as_ref().ok()?)));
+        let modules = lto
+            .modules
+            .iter()
+            .map(|&(module, at)| (module, &lto.declared[at].isa));
+        let conflicts = extension_conflicts(union, objects.chain(modules));
+        findings.extend(conflicts.into_iter().map(Finding::stopping_link));
+    }
+    (union, made.iter().map(Isa::elf_flags).collect())
+}
+
+/// What code generation takes from the `riscv-isa` flags. Function attributes never count.
+struct Lto<'a> {
+    toolchain: Toolchain,
+    xlen: Xlen,
+    declared: Memo<&'a [Str], Declared>,
+    /// Each with its position in `declared`.
+    modules: Vec<(Module<'a>, usize)>,
+}
+
+struct Declared {
+    features: FeatureSet,
+    isa: Isa,
+}
+
+impl<'a> Lto<'a> {
+    fn new(toolchain: Toolchain, xlen: Xlen, linked: &[Module<'a>]) -> Self {
+        let back_end = Target::Riscv(xlen).back_end(toolchain);
+        let generic = back_end.processor_features(xlen.generic_cpu(), "");
+        let declare = |strings: &[Str]| {
+            // The back end passes over a string that it would refuse as -march.
+            let accepted = strings
+                .iter()
+                .flat_map(|text| Isa::parse_march(toolchain, text));
+            let named = accepted.fold(generic, |all, isa| all | isa.features());
+            let features = back_end.features.with_implied(named);
+            let isa = Isa::of_features(toolchain, xlen, features);
+            Declared { features, isa }
+        };
+        let mut declared = Memo::default();
+        let modules = linked.iter().filter_map(|&module| {
+            let strings = module.ir()?.riscv_isas();
+            Some((module, declared.position(strings, || declare(strings))))
+        });
+        Self {
+            toolchain,
+            xlen,
+            modules: modules.collect(),
+            declared,
+        }
+    }
+
+    /// The ISA of the full-LTO object, then each distinct one of the ThinLTO objects.
+    fn objects(&self) -> Vec<Isa> {
+        let (mut full, mut thin) = (None::<FeatureSet>, Memo::default());
+        for &(module, at) in &self.modules {
+            if module.ir().is_some_and(|ir| ir.is_thin()) {
+                thin.position(at, || self.declared[at].isa.clone());
+            } else {
+                *full.get_or_insert_default() |= self.declared[at].features;
+            }
+        }
+        let full = full.map(|features| Isa::of_features(self.toolchain, self.xlen, features));
+        full.into_iter().chain(thin.into_values()).collect()
+    }
+}

@@ -1,0 +1,63 @@
+//! Which modules make a union of RISC-V extensions impossible.
+
+use crate::sections::{Finding, Side, sides};
+use crate::summary::Module;
+use crate::target::riscv::{Conflict, Isa};
+use crate::target::wording::{USES, listed, subject};
+use crate::target::{FeatureSet, Memo};
+use crate::{Code, Diagnostic, Text, text};
+
+/// An `extension-conflict` for each reason why `union`, the closed union of `isas`, is impossible.
+pub(crate) fn extension_conflicts<'a, 'i>(
+    union: &Isa,
+    isas: impl Iterator<Item = (Module<'a>, &'i Isa)> + Clone,
+) -> Vec<Finding<'a>> {
+    let vocabulary = union.vocabulary();
+    let mut closed = Memo::default();
+    let each = union.conflicts().into_iter().map(|conflict| {
+        // Modules that agree on the few extensions involved are equally guilty.
+        let involved = vocabulary.set(&conflict.involved());
+        let mut examples = Memo::default();
+        let kinds = isas.clone().filter_map(|(module, isa)| {
+            let own = *closed.get(isa.known(), || isa.with_known_of(isa).known()) & involved;
+            (!own.is_empty()).then(|| (module, examples.position(own, || (own, isa))))
+        });
+        let mut kinds = sides(kinds);
+        let guilty = guilty(conflict, examples.values());
+        kinds.retain(|kind| guilty.contains(&kind.value));
+
+        let clause = |kind: &Side<usize>| {
+            let names = vocabulary.names(examples[kind.value].0);
+            text![subject(&kind.modules, USES), " ", listed(names)]
+        };
+        let message = text![conflict, ": ", Text::join(kinds.iter().map(clause), "; ")];
+        let help = text![conflict.remedy(), ", in every module"];
+        let error = Diagnostic::error(Code::ExtensionConflict, message).with_help(help);
+        Finding::new(
+            error,
+            kinds.into_iter().flat_map(|kind| kind.modules).collect(),
+        )
+    });
+    each.collect()
+}
+
+/// The kinds that have the conflict alone; failing that, in pairs; failing that, all together.
+fn guilty(conflict: Conflict, kinds: &[(FeatureSet, &Isa)]) -> Vec<usize> {
+    let clash = |a: usize, b: usize| {
+        kinds[a]
+            .1
+            .with_known_of(kinds[b].1)
+            .conflicts()
+            .contains(&conflict)
+    };
+    let all = 0..kinds.len();
+    let alone = all.clone().filter(|&a| clash(a, a)).collect();
+    let paired = all
+        .clone()
+        .filter(|&a| all.clone().any(|b| clash(a, b)))
+        .collect();
+    let found = [alone, paired]
+        .into_iter()
+        .find(|found: &Vec<_>| !found.is_empty());
+    found.unwrap_or_else(|| all.collect())
+}
