@@ -1,0 +1,62 @@
+//! A decision as the cache holds it: its response, encoded, without file names or `cache`.
+
+use bytes::Bytes;
+use subtarget_cache::Value;
+
+use crate::keys::DECISION_VERSIONS;
+
+pub(crate) struct Decision {
+    /// The RPC's [`Method::number`](crate::method::Method::number).
+    pub rpc: u8,
+    /// The response's texts are templates that wait for file names.
+    pub needs_names: bool,
+    pub response: Bytes,
+}
+
+impl Value for Decision {
+    fn encode(&self) -> Vec<u8> {
+        [
+            &DECISION_VERSIONS[..],
+            &[self.rpc, self.needs_names.into()],
+            &self.response,
+        ]
+        .concat()
+    }
+
+    /// The key holds the versions too, but GetDecision takes keys that another release made.
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let (&[rpc, needs_names], response) = bytes
+            .strip_prefix(&DECISION_VERSIONS)?
+            .split_first_chunk()?;
+        Some(Self {
+            rpc,
+            needs_names: needs_names != 0,
+            response: Bytes::copy_from_slice(response),
+        })
+    }
+
+    fn weight(&self) -> usize {
+        size_of::<Self>() + self.response.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decision_made_under_other_versions_is_a_miss() {
+        let stored = Decision {
+            rpc: 3,
+            needs_names: true,
+            response: "body".into(),
+        }
+        .encode();
+        assert_eq!(Decision::decode(&stored).unwrap().response, "body");
+        for version_byte in 0..DECISION_VERSIONS.len() {
+            let mut other = stored.clone();
+            other[version_byte] ^= 1;
+            assert!(Decision::decode(&other).is_none());
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The RPCs that ask the cache itself: FindMissingModules and GetDecision.
+
+use bytes::Bytes;
+use subtarget_cache::Reach;
+use subtarget_proto::v1;
+
+use crate::decision::Decision;
+use crate::digest::{Digest, FileId};
+use crate::engine::Engine;
+use crate::failure::Failure;
+use crate::method::Method;
+use crate::reply::Reply;
+use crate::{keys, names, wire};
+
+/// The file behind each of a request's digests, as far as [`Catalog::identify`] knows.
+///
+/// [`Catalog::identify`]: crate::catalog::Catalog::identify
+pub(crate) async fn identify(
+    engine: &Engine,
+    digests: &[v1::Digest],
+) -> Result<Vec<Option<FileId>>, Failure> {
+    let parse = |(at, digest)| Digest::parse(digest).map_err(|cause| Failure::in_file(at, cause));
+    let digests = digests
+        .iter()
+        .enumerate()
+        .map(parse)
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(engine.catalog.identify(&digests).await)
+}
+
+pub(crate) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Reply, Failure> {
+    let request: v1::FindMissingModulesRequest = wire::decode(request, None, &engine.limits)?;
+    let ids = identify(engine, &request.digests).await?;
+    let identified: Vec<FileId> = ids.iter().flatten().copied().collect();
+    let mut known = engine.catalog.knows(&identified).await.into_iter();
+    let digests = request.digests.into_iter().zip(ids);
+    let missing = digests.filter(|(_, id)| id.and_then(|_| known.next()) != Some(true));
+    Ok(Reply::of(&v1::FindMissingModulesResponse {
+        missing: missing.map(|(digest, _)| digest).collect(),
+    }))
+}
+
+pub(crate) async fn get_decision(engine: &Engine, request: Bytes) -> Result<Reply, Failure> {
+    const NOT_FOUND: Failure = Failure::NotFound("no decision is stored under this key");
+    let request: v1::GetDecisionRequest = wire::decode(request, None, &engine.limits)?;
+    request
+        .names
+        .iter()
+        .try_for_each(|name| names::check_length("a file name", name))?;
+    let key = keys::parse_decision(&request.key)
+        .map_err(Failure::invalid)?
+        .ok_or(NOT_FOUND)?;
+    let found = engine
+        .cache
+        .get_many::<Decision>(&[key], Reach::Shared)
+        .await
+        .pop();
+    let (decision, tier) = found.flatten().ok_or(NOT_FOUND)?;
+    let named = Method::numbered(decision.rpc.into()).and_then(|method| method.named);
+    let response = named.ok_or(NOT_FOUND)?(engine, &decision, &request.names)?;
+    Ok(Reply::cached(response, &key, Some(tier)).enclosed(decision.rpc))
+}

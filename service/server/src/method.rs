@@ -1,0 +1,80 @@
+//! The table of unary RPCs, which plain calls and the Resolve stream both go by.
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use subtarget_proto::{Query, v1};
+use tonic::Status;
+
+use crate::decision::Decision;
+use crate::engine::Engine;
+use crate::failure::Failure;
+use crate::lookup;
+use crate::reply::Reply;
+use crate::rpc::Question;
+
+type Call = for<'a> fn(&'a Engine, u8, Bytes) -> BoxFuture<'a, Result<Reply, Status>>;
+type Named = fn(&Engine, &Decision, &[String]) -> Result<Bytes, Failure>;
+
+pub(crate) struct Method {
+    /// Its field in ResolveRequest, ResolveResponse and GetDecisionResponse.
+    pub number: u8,
+    pub path: &'static str,
+    call: Call,
+    /// For a cached RPC: its stored response under given names.
+    pub named: Option<Named>,
+}
+
+/// In order of their numbers, which have no gaps.
+pub(crate) static METHODS: [Method; 12] = [
+    Method::cached::<v1::MergeTargetFeaturesRequest>(3),
+    Method::cached::<v1::ComputeTargetAbiRequest>(4),
+    Method::cached::<v1::ResolveAttributeSectionsRequest>(5),
+    Method::cached::<v1::DemangleVectorNamesRequest>(6),
+    Method::cached::<v1::MangleVectorNamesRequest>(7),
+    Method::cached::<v1::ResolveLibraryAttributesRequest>(8),
+    Method::cached::<v1::CheckInliningRequest>(9),
+    Method::cached::<v1::ComputeKernelLayoutRequest>(10),
+    Method::cached::<v1::CheckLinkRequest>(11),
+    Method::cached::<v1::InspectModulesRequest>(12),
+    Method::uncached::<v1::FindMissingModulesRequest>(13, |engine, _, request| {
+        Box::pin(async { Ok(lookup::find_missing(engine, request).await?) })
+    }),
+    Method::uncached::<v1::GetDecisionRequest>(14, |engine, _, request| {
+        Box::pin(async { Ok(lookup::get_decision(engine, request).await?) })
+    }),
+];
+
+impl Method {
+    const fn cached<Q: Question>(number: u8) -> Self {
+        let call: Call = |engine, number, request| Box::pin(engine.answer::<Q>(number, request));
+        Self {
+            number,
+            path: Q::PATH,
+            call,
+            named: Some(Engine::named::<Q>),
+        }
+    }
+
+    const fn uncached<Q: Query>(number: u8, call: Call) -> Self {
+        Self {
+            number,
+            path: Q::PATH,
+            call,
+            named: None,
+        }
+    }
+
+    pub(crate) fn numbered(number: u32) -> Option<&'static Self> {
+        METHODS
+            .iter()
+            .find(|method| u32::from(method.number) == number)
+    }
+
+    pub(crate) fn call<'a>(
+        &self,
+        engine: &'a Engine,
+        request: Bytes,
+    ) -> BoxFuture<'a, Result<Reply, Status>> {
+        (self.call)(engine, self.number, request)
+    }
+}

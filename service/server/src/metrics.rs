@@ -1,0 +1,285 @@
+//! Counters for Prometheus and for GetStats.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use subtarget_cache::{Cache, SharedState, Stats};
+use subtarget_proto::v1::{GetStatsResponse, get_stats_response::SharedCache};
+use tonic::Code;
+
+type Label = (&'static str, &'static str);
+
+/// Labels only ever hold the server's own words, never a caller's.
+#[derive(Clone)]
+pub(crate) struct Metrics {
+    started: Instant,
+    outcomes: Family<[Label; 2], Counter>,
+    durations: Family<[Label; 1], Histogram, fn() -> Histogram>,
+    calls: Counter,
+    failed_calls: Counter,
+    pub shed_calls: Counter,
+    pub files_read: Counter,
+    pub received_bytes: Counter,
+    pub sent_bytes: Counter,
+}
+
+/// Records the calls of one RPC.
+pub(crate) struct CallMeter {
+    pub rpc: &'static str,
+    metrics: Arc<Metrics>,
+    succeeded: Counter,
+    durations: Histogram,
+}
+
+impl CallMeter {
+    pub(crate) fn record(&self, code: Code, duration: Duration) {
+        self.durations.observe(duration.as_secs_f64());
+        self.metrics.calls.inc();
+        if code == Code::Ok {
+            self.succeeded.inc();
+        } else {
+            self.metrics.failed_calls.inc();
+            self.metrics.outcome(self.rpc, code).inc();
+        }
+    }
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        Self {
+            started: Instant::now(),
+            outcomes: Family::default(),
+            // From 10 µs to 42 s.
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(1e-5, 4.0, 12))
+            }),
+            calls: Counter::default(),
+            failed_calls: Counter::default(),
+            shed_calls: Counter::default(),
+            files_read: Counter::default(),
+            received_bytes: Counter::default(),
+            sent_bytes: Counter::default(),
+        }
+    }
+
+    /// The meter of the RPC whose HTTP/2 path is `path`.
+    pub(crate) fn meter(self: &Arc<Self>, path: &'static str) -> CallMeter {
+        let rpc = path.rsplit('/').next().unwrap_or(path);
+        let durations = self.durations.get_or_create_owned(&[("rpc", rpc)]);
+        CallMeter {
+            rpc,
+            metrics: self.clone(),
+            succeeded: self.outcome(rpc, Code::Ok),
+            durations,
+        }
+    }
+
+    fn outcome(&self, rpc: &'static str, code: Code) -> Counter {
+        self.outcomes
+            .get_or_create_owned(&[("rpc", rpc), ("code", code_name(code))])
+    }
+
+    /// Everything, in the OpenMetrics text format.
+    pub(crate) fn render(&self, cache: Option<&Cache>) -> String {
+        let mut registry = Registry::default();
+        registry.register(
+            "subtarget_calls",
+            "Calls and Resolve items finished",
+            self.outcomes.clone(),
+        );
+        registry.register(
+            "subtarget_call_duration_seconds",
+            "Time to answer",
+            self.durations.clone(),
+        );
+        for (name, help, counter) in [
+            (
+                "subtarget_shed_calls",
+                "Calls turned away while busy",
+                &self.shed_calls,
+            ),
+            ("subtarget_files_read", "Files parsed", &self.files_read),
+            (
+                "subtarget_received_bytes",
+                "Bytes of requests",
+                &self.received_bytes,
+            ),
+            (
+                "subtarget_sent_bytes",
+                "Bytes of responses",
+                &self.sent_bytes,
+            ),
+        ] {
+            registry.register(name, help, counter.clone());
+        }
+        if let Some(cache) = cache {
+            registry.register_collector(Box::new(CacheSample(cache.stats())));
+        }
+        let mut page = String::new();
+        text::encode(&mut page, &registry).expect("writing to a string cannot fail");
+        page
+    }
+
+    pub(crate) fn stats(&self, cache: &Stats) -> GetStatsResponse {
+        let shared_cache = match cache.shared {
+            SharedState::Off => SharedCache::Unspecified,
+            SharedState::Up => SharedCache::Up,
+            SharedState::Down => SharedCache::Down,
+        };
+        GetStatsResponse {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            uptime_seconds: self.started.elapsed().as_secs(),
+            calls: self.calls.get(),
+            failed_calls: self.failed_calls.get(),
+            shed_calls: self.shed_calls.get(),
+            files_read: self.files_read.get(),
+            received_bytes: self.received_bytes.get(),
+            sent_bytes: self.sent_bytes.get(),
+            memory_hits: cache.memory_hits,
+            disk_hits: cache.disk_hits,
+            shared_hits: cache.shared_hits,
+            misses: cache.misses,
+            memory_entries: cache.memory_entries,
+            memory_bytes: cache.memory_bytes,
+            memory_evictions: cache.memory_evictions,
+            disk_bytes: cache.disk_bytes,
+            disk_rotations: cache.disk_rotations,
+            disk_writable: cache.disk_writable,
+            damaged_generations: cache.damaged_generations,
+            damaged_values: cache.damaged_values,
+            dropped_writes: cache.dropped_writes,
+            shared_cache: shared_cache.into(),
+            shared_errors: cache.shared_errors,
+        }
+    }
+}
+
+#[derive(Debug)]
+struct CacheSample(Stats);
+
+impl Collector for CacheSample {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let stats = &self.0;
+        let mut hits = encoder.encode_descriptor(
+            "subtarget_cache_hits",
+            "Entries found",
+            None,
+            MetricType::Counter,
+        )?;
+        for (tier, count) in [
+            ("memory", stats.memory_hits),
+            ("disk", stats.disk_hits),
+            ("shared", stats.shared_hits),
+        ] {
+            hits.encode_family(&[("tier", tier)])?
+                .encode_counter::<[Label; 0], _, u64>(&count, None)?;
+        }
+        for (name, help, count) in [
+            (
+                "subtarget_cache_misses",
+                "Entries found in no tier",
+                stats.misses,
+            ),
+            (
+                "subtarget_memory_evictions",
+                "Entries evicted from memory",
+                stats.memory_evictions,
+            ),
+            (
+                "subtarget_disk_rotations",
+                "Generations evicted from disk",
+                stats.disk_rotations,
+            ),
+            (
+                "subtarget_damaged_generations",
+                "Generations set aside",
+                stats.damaged_generations,
+            ),
+            (
+                "subtarget_damaged_values",
+                "Values with a bad checksum",
+                stats.damaged_values,
+            ),
+            (
+                "subtarget_dropped_writes",
+                "Entries that a tier did not take",
+                stats.dropped_writes,
+            ),
+            (
+                "subtarget_shared_errors",
+                "Failed calls to the shared cache",
+                stats.shared_errors,
+            ),
+        ] {
+            let mut counter = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
+            counter.encode_counter::<[Label; 0], _, u64>(&count, None)?;
+        }
+        let shared_up = (stats.shared != SharedState::Off)
+            .then_some(u64::from(stats.shared == SharedState::Up));
+        for (name, help, level) in [
+            (
+                "subtarget_memory_entries",
+                "Entries in memory",
+                Some(stats.memory_entries),
+            ),
+            (
+                "subtarget_memory_bytes",
+                "Size of the entries in memory",
+                Some(stats.memory_bytes),
+            ),
+            (
+                "subtarget_disk_bytes",
+                "Size of the store",
+                Some(stats.disk_bytes),
+            ),
+            (
+                "subtarget_disk_writable",
+                "1 while the disk takes writes",
+                Some(stats.disk_writable.into()),
+            ),
+            (
+                "subtarget_shared_up",
+                "1 while the shared cache answers",
+                shared_up,
+            ),
+        ] {
+            if let Some(level) = level {
+                encoder
+                    .encode_descriptor(name, help, None, MetricType::Gauge)?
+                    .encode_gauge(&level)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn code_name(code: Code) -> &'static str {
+    const NAMES: [&str; 17] = [
+        "OK",
+        "CANCELLED",
+        "UNKNOWN",
+        "INVALID_ARGUMENT",
+        "DEADLINE_EXCEEDED",
+        "NOT_FOUND",
+        "ALREADY_EXISTS",
+        "PERMISSION_DENIED",
+        "RESOURCE_EXHAUSTED",
+        "FAILED_PRECONDITION",
+        "ABORTED",
+        "OUT_OF_RANGE",
+        "UNIMPLEMENTED",
+        "INTERNAL",
+        "UNAVAILABLE",
+        "DATA_LOSS",
+        "UNAUTHENTICATED",
+    ];
+    NAMES[code as usize]
+}

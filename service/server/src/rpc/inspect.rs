@@ -1,0 +1,118 @@
+//! InspectModules.
+
+use subtarget_proto::v1::{self, module_summary::Format};
+use subtarget_readers::Parts;
+use subtarget_rules::Text;
+use subtarget_rules::summary::{
+    Body, ElfSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
+};
+
+use super::{Context, Question};
+use crate::failure::Failure;
+use crate::names::Names;
+
+/// A summary's footprint overstates its encoded size by less than this factor.
+const FOOTPRINT_SLACK: u64 = 8;
+
+impl Question for v1::InspectModulesRequest {
+    const PARTS: Parts = Parts {
+        functions: true,
+        interfaces: true,
+        ..Parts::NONE
+    };
+
+    fn take_toolchain(&mut self) -> String {
+        String::new()
+    }
+
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let files = context.files;
+        // The response spells out every use of a shared string, so refuse before building it.
+        if files.summary_bytes() as u64 / FOOTPRINT_SLACK > context.limits.max_message {
+            return Err(Failure::message_too_large("response", context.limits));
+        }
+        let functions = files.load::<FunctionTable>(files.inputs())?;
+        let interfaces = files.load::<Interfaces>(files.inputs())?;
+        let modules = files.modules().into_iter().map(|module| v1::ModuleSummary {
+            name: Text::from(module).into_template(),
+            vector_names: strings(&interfaces[module.input][module.index].vector_names),
+            ..match &module.summary.body {
+                Body::Ir(ir) => describe_ir(ir, &functions[module.input][module.index]),
+                Body::Elf(elf) => describe_elf(elf),
+            }
+        });
+        Ok(v1::InspectModulesResponse {
+            modules: modules.collect(),
+            cache: None,
+        })
+    }
+
+    fn fill_names(response: &mut Self::Response, names: &mut Names) {
+        for module in &mut response.modules {
+            names.fill(&mut module.name);
+        }
+    }
+}
+
+fn strings<'a>(shared: impl IntoIterator<Item = &'a Str>) -> Vec<String> {
+    shared.into_iter().map(Str::to_string).collect()
+}
+
+fn describe_ir(ir: &IrSummary, functions: &FunctionTable) -> v1::ModuleSummary {
+    let groups = ir.groups.iter().map(|group| v1::FunctionGroup {
+        attributes: group
+            .attributes
+            .iter()
+            .map(|(key, value)| (key.to_string(), value.to_string()))
+            .collect(),
+        functions: Vec::new(),
+    });
+    let mut groups: Vec<_> = groups.collect();
+    for (name, function) in functions.iter() {
+        if let Some(group) = groups.get_mut(function.group as usize) {
+            group.functions.push(name.to_owned());
+        }
+    }
+    let those = |marked: fn(&Function) -> bool| {
+        let marked = functions.iter().filter(|(_, function)| marked(function));
+        marked.map(|(name, _)| name.to_owned()).collect()
+    };
+    let (format, producer) = match &ir.form {
+        IrForm::Text => (Format::IrText, String::new()),
+        IrForm::Bitcode { producer, .. } => (Format::Bitcode, producer.to_string()),
+    };
+    v1::ModuleSummary {
+        format: format.into(),
+        triple: ir.triple.to_string(),
+        archs: strings(ir.riscv_isas()),
+        abi: ir.target_abi().map(Str::to_string).unwrap_or_default(),
+        function_groups: groups,
+        producer,
+        thin_lto: ir.is_thin(),
+        noinline_functions: those(|function| function.noinline),
+        optnone_functions: those(|function| function.optnone),
+        alwaysinline_functions: those(|function| function.alwaysinline),
+        ..Default::default()
+    }
+}
+
+fn describe_elf(elf: &ElfSummary) -> v1::ModuleSummary {
+    v1::ModuleSummary {
+        format: Format::Elf.into(),
+        archs: strings(elf.riscv_arch()),
+        abi: riscv_abi(elf).unwrap_or_default(),
+        elf_machine: elf.machine.into(),
+        elf_flags: elf.flags,
+        ..Default::default()
+    }
+}
+
+fn riscv_abi(elf: &ElfSummary) -> Option<String> {
+    let base = if elf.is_64_bit { "lp64" } else { "ilp32" };
+    let suffix = if elf.flags & 8 != 0 {
+        "e"
+    } else {
+        ["", "f", "d", "q"][(elf.flags >> 1 & 3) as usize]
+    };
+    (elf.machine == 243).then(|| format!("{base}{suffix}"))
+}

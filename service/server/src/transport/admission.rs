@@ -1,0 +1,143 @@
+//! Shares out memory and call slots, and sheds load once they are gone.
+//!
+//! Large messages draw on a budget of bytes and small ones on a number of slots, so that neither
+//! kind can starve the other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::Config;
+use crate::failure::Failure;
+
+/// A message up to this size never waits for memory.
+pub(super) const SMALL_MESSAGE: usize = 32 << 10;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// Each waiting request holds a flow-control window of unread bytes.
+const MAX_WAITING: usize = 64;
+
+/// Gives back what it holds when dropped.
+pub(super) type Reservation = OwnedSemaphorePermit;
+
+/// Bytes, counted in KiB because a semaphore hands out 32-bit amounts.
+struct Budget {
+    free: Arc<Semaphore>,
+    total: u32,
+}
+
+impl Budget {
+    fn new(bytes: u64) -> Self {
+        let total = u32::try_from(bytes.div_ceil(1024))
+            .unwrap_or(u32::MAX)
+            .max(1);
+        Self {
+            free: Arc::new(Semaphore::new(total as usize)),
+            total,
+        }
+    }
+
+    /// What is larger than the budget takes all of it, and so runs alone.
+    fn units(&self, bytes: u64) -> u32 {
+        bytes.div_ceil(1024).min(self.total.into()) as u32
+    }
+
+    fn take(&self, bytes: u64) -> Option<Reservation> {
+        self.free
+            .clone()
+            .try_acquire_many_owned(self.units(bytes))
+            .ok()
+    }
+}
+
+pub(super) struct Admission {
+    memory: Budget,
+    spool: Budget,
+    waiting: Semaphore,
+    calls: Arc<Semaphore>,
+    streams: Arc<Semaphore>,
+    shed: Counter,
+}
+
+impl Admission {
+    pub(super) fn new(config: &Config, shed: Counter) -> Self {
+        let slots = || {
+            Arc::new(Semaphore::new(
+                config.limits.max_calls.min(Semaphore::MAX_PERMITS),
+            ))
+        };
+        Self {
+            memory: Budget::new(config.in_flight_memory()),
+            spool: Budget::new(config.limits.max_file),
+            waiting: Semaphore::new(MAX_WAITING),
+            calls: slots(),
+            streams: slots(),
+            shed,
+        }
+    }
+
+    fn or_shed(
+        &self,
+        granted: Option<Reservation>,
+        cause: &'static str,
+    ) -> Result<Reservation, Failure> {
+        granted.ok_or_else(|| {
+            self.shed.inc();
+            Failure::Busy(cause)
+        })
+    }
+
+    /// Waits a while for memory to hold a message.
+    pub(super) async fn memory(&self, bytes: usize) -> Result<Reservation, Failure> {
+        if let Some(reservation) = self.memory.take(bytes as u64) {
+            return Ok(reservation);
+        }
+        let wait = async {
+            let _place = self.waiting.try_acquire().ok()?;
+            let freed = self
+                .memory
+                .free
+                .clone()
+                .acquire_many_owned(self.memory.units(bytes as u64));
+            tokio::time::timeout(LONGEST_WAIT, freed).await.ok()?.ok()
+        };
+        self.or_shed(
+            wait.await,
+            "the server has too many bytes in flight (--max-memory)",
+        )
+    }
+
+    /// Memory that its holder may keep while waiting for more. It leaves half of the budget to
+    /// those who never do, so that waiting always ends.
+    pub(super) fn spare_memory(&self, bytes: u64) -> Option<Reservation> {
+        let spare = self
+            .memory
+            .free
+            .available_permits()
+            .saturating_sub(self.memory.total as usize / 2);
+        (bytes.div_ceil(1024) <= spare as u64).then(|| self.memory.take(bytes))?
+    }
+
+    /// Disk for a part of a spooled file.
+    pub(super) fn spool(&self, bytes: u64) -> Result<Reservation, Failure> {
+        self.or_shed(
+            self.spool.take(bytes),
+            "too many large files are being uploaded (--max-file)",
+        )
+    }
+
+    pub(super) fn call(&self) -> Result<Reservation, Failure> {
+        let slot = self.calls.clone().try_acquire_owned().ok();
+        self.or_shed(
+            slot,
+            "the server has too many calls in progress (--max-calls)",
+        )
+    }
+
+    pub(super) fn stream(&self) -> Result<Reservation, Failure> {
+        let slot = self.streams.clone().try_acquire_owned().ok();
+        self.or_shed(slot, "the server has too many open streams (--max-calls)")
+    }
+}

@@ -1,0 +1,217 @@
+//! The Resolve stream.
+//!
+//! A hit is answered on the stream's own task, and answers go out in batches. Only a call that has
+//! to wait gets a task, so that it neither holds up the stream nor is held up by it.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::BytesMut;
+use futures_util::{FutureExt, Stream, StreamExt};
+use prost::encoding;
+use subtarget_proto::v1::ItemStatus;
+use tokio::task::JoinSet;
+use tonic::{Code, Status};
+
+use super::access::{Caller, Role};
+use super::inbound::{CallKind, Inbound, Received};
+use super::outbound::{self, Outgoing, Outlet};
+use super::service::Service;
+use crate::failure::Failure;
+use crate::method::Method;
+use crate::wire::{self, Field};
+
+const ID_FIELD: u32 = 1;
+const STATUS_FIELD: u32 = 2;
+
+/// With this many calls waiting, a stream is not read further.
+const MAX_WAITING: usize = 64;
+const BATCH_BYTES: usize = 16 << 10;
+
+pub(super) fn open(service: Arc<Service>, caller: Caller, body: Body) -> Response {
+    let slot = match service.admission.stream() {
+        Ok(slot) => slot,
+        Err(busy) => return Status::from(busy).into_http(),
+    };
+    let (outlet, response) = Outlet::open(&service);
+    tokio::spawn(async move {
+        let session = Session {
+            service: &service,
+            caller,
+            outlet: &outlet,
+            waiting: JoinSet::new(),
+            batch: BytesMut::new(),
+        };
+        let outcome = session.run(body).await;
+        outlet.close(outcome).await;
+        drop(slot);
+    });
+    response
+}
+
+struct Item {
+    id: u64,
+    method: &'static Method,
+    started: Instant,
+}
+
+enum Event {
+    Request(Result<Received, Failure>),
+    Finished(Result<(Item, Result<Outgoing, Status>), tokio::task::JoinError>),
+    End,
+}
+
+struct Session<'a> {
+    service: &'a Arc<Service>,
+    caller: Caller,
+    outlet: &'a Outlet,
+    waiting: JoinSet<(Item, Result<Outgoing, Status>)>,
+    batch: BytesMut,
+}
+
+impl Session<'_> {
+    async fn run(mut self, body: Body) -> Result<(), Failure> {
+        let service = self.service;
+        let requests = Inbound::new(service, CallKind::Resolve, body).into_stream();
+        let mut requests = pin!(requests.take_until(service.drained()).fuse());
+        let outcome = loop {
+            let event = match self.next_event(&mut requests).now_or_never() {
+                Some(event) => event,
+                None => {
+                    self.flush().await?;
+                    self.next_event(&mut requests).await
+                }
+            };
+            let finished = match event {
+                Event::Request(request) => request.and_then(|request| self.start(request)),
+                Event::Finished(finished) => finished.map(Some).map_err(Failure::from),
+                Event::End if *service.draining.borrow() => break Err(Failure::draining()),
+                Event::End => break Ok(()),
+            };
+            match finished {
+                Ok(Some((item, outcome))) => self.finish(&item, outcome).await?,
+                Ok(None) if self.batch.len() >= BATCH_BYTES => self.flush().await?,
+                Ok(None) => {}
+                Err(failure) => break Err(failure),
+            }
+        };
+        self.flush().await.and(outcome)
+    }
+
+    async fn next_event(
+        &mut self,
+        requests: &mut (impl Stream<Item = Result<Received, Failure>> + Unpin),
+    ) -> Event {
+        let has_room = self.waiting.len() < MAX_WAITING;
+        tokio::select! {
+            biased;
+            Some(finished) = self.waiting.join_next() => Event::Finished(finished),
+            Some(request) = requests.next(), if has_room => Event::Request(request),
+            else => Event::End,
+        }
+    }
+
+    /// Starts a call, and returns its outcome if that took no waiting.
+    fn start(
+        &mut self,
+        message: Received,
+    ) -> Result<Option<(Item, Result<Outgoing, Status>)>, Failure> {
+        let (mut id, mut chosen) = (0, None);
+        wire::visit_fields(&message.bytes, |number, field| {
+            match field {
+                Field::Number(value) if number == ID_FIELD => id = value,
+                Field::Bytes(request) => {
+                    chosen = Method::numbered(number)
+                        .map(|method| (method, request))
+                        .or(chosen)
+                }
+                _ => {}
+            }
+            Ok::<_, Failure>(())
+        })?;
+        let Some((method, request)) = chosen else {
+            self.write(
+                id,
+                Err(Failure::invalid("the message holds no request that this server knows").into()),
+            );
+            return Ok(None);
+        };
+        let request = Received {
+            bytes: message.bytes.slice_ref(request),
+            memory: message.memory,
+        };
+        let item = Item {
+            id,
+            method,
+            started: Instant::now(),
+        };
+        let service = self.service.clone();
+        let mut call = Box::pin(async move { service.call(method, request).await });
+        if let Some(outcome) = call.as_mut().now_or_never() {
+            return Ok(Some((item, outcome)));
+        }
+        let slot = match self.service.admission.call() {
+            Ok(slot) => slot,
+            Err(busy) => return Ok(Some((item, Err(busy.into())))),
+        };
+        let service = self.service.clone();
+        self.waiting.spawn(async move {
+            let _slot = slot;
+            (item, service.within_deadline(call).await)
+        });
+        Ok(None)
+    }
+
+    async fn finish(
+        &mut self,
+        item: &Item,
+        outcome: Result<Outgoing, Status>,
+    ) -> Result<(), Failure> {
+        let code = outcome.as_ref().map_or_else(Status::code, |_| Code::Ok);
+        self.service
+            .meter(item.method)
+            .record(code, item.started.elapsed());
+        // A large answer keeps its memory until the batch has gone.
+        let _memory = match outcome {
+            Ok(Outgoing { reply, memory }) => {
+                self.write(item.id, Ok((item.method, &reply)));
+                memory
+            }
+            Err(status) => {
+                self.write(item.id, Err(status));
+                None
+            }
+        };
+        if self.batch.len() >= BATCH_BYTES {
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, id: u64, outcome: Result<(&Method, &crate::reply::Reply), Status>) {
+        outbound::frame(self.service, &mut self.batch, |out| {
+            encoding::uint64::encode(ID_FIELD, &id, out);
+            match outcome {
+                Ok((method, reply)) => reply.write_as_field(method.number, out),
+                Err(status) => {
+                    encoding::message::encode(STATUS_FIELD, &ItemStatus::from(status), out)
+                }
+            }
+        });
+    }
+
+    async fn flush(&mut self) -> Result<(), Failure> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        // A stream can outlive its token.
+        self.service.access.check(&self.caller, Role::Worker)?;
+        let next = BytesMut::with_capacity(self.batch.len().min(2 * BATCH_BYTES));
+        self.outlet
+            .send(std::mem::replace(&mut self.batch, next))
+            .await
+    }
+}

@@ -1,0 +1,99 @@
+//! What all calls of a running server share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::{SetOnce, watch};
+use tonic::Status;
+
+use super::access::Access;
+use super::admission::{Admission, SMALL_MESSAGE};
+use super::inbound::Received;
+use super::outbound::Outgoing;
+use crate::engine::Engine;
+use crate::failure::Failure;
+use crate::method::{METHODS, Method};
+use crate::metrics::{CallMeter, Metrics};
+use crate::reply::Reply;
+use crate::{Config, Limits};
+
+pub(super) struct Service {
+    /// Set once the store is open; earlier calls wait for it.
+    pub engine: SetOnce<Engine>,
+    pub access: Access,
+    pub admission: Admission,
+    pub limits: Limits,
+    pub metrics: Arc<Metrics>,
+    /// One for each of [`METHODS`].
+    meters: Vec<CallMeter>,
+    pub spool_dir: PathBuf,
+    pub draining: watch::Sender<bool>,
+}
+
+impl Service {
+    pub(super) fn new(config: &Config, access: Access) -> Self {
+        let metrics = Arc::new(Metrics::new());
+        Self {
+            engine: SetOnce::new(),
+            access,
+            admission: Admission::new(config, metrics.shed_calls.clone()),
+            limits: config.limits,
+            meters: METHODS
+                .iter()
+                .map(|method| metrics.meter(method.path))
+                .collect(),
+            metrics,
+            spool_dir: config.data_dir.clone(),
+            draining: watch::Sender::new(false),
+        }
+    }
+
+    pub(super) async fn engine(&self) -> &Engine {
+        match self.engine.get() {
+            Some(engine) => engine,
+            None => Box::pin(self.engine.wait()).await,
+        }
+    }
+
+    pub(super) fn meter(&self, method: &Method) -> &CallMeter {
+        &self.meters[usize::from(method.number - METHODS[0].number)]
+    }
+
+    /// Ends once the server has begun to turn calls away.
+    pub(super) fn drained(&self) -> impl Future<Output = ()> + use<> {
+        let mut draining = self.draining.subscribe();
+        async move { drop(draining.wait_for(|draining| *draining).await) }
+    }
+
+    /// Answers one request, whether it came as a call or on a stream.
+    pub(super) async fn call(
+        &self,
+        method: &Method,
+        request: Received,
+    ) -> Result<Outgoing, Status> {
+        let reply = method.call(self.engine().await, request.bytes).await?;
+        drop(request.memory);
+        Ok(self.admit(reply).await?)
+    }
+
+    pub(super) async fn admit(&self, reply: Reply) -> Result<Outgoing, Failure> {
+        let memory = match reply.len() {
+            bytes if bytes as u64 > self.limits.max_message => {
+                return Err(Failure::message_too_large("response", &self.limits));
+            }
+            ..=SMALL_MESSAGE => None,
+            bytes => Some(Box::pin(self.admission.memory(bytes)).await?),
+        };
+        Ok(Outgoing { reply, memory })
+    }
+
+    pub(super) async fn within_deadline<T>(
+        &self,
+        call: impl Future<Output = Result<T, Status>>,
+    ) -> Result<T, Status> {
+        let finished = tokio::time::timeout(self.limits.call_timeout, call).await;
+        finished.unwrap_or_else(|_| {
+            Err(Failure::TimedOut("the call took too long (--call-timeout)").into())
+        })
+    }
+}
