@@ -1,0 +1,310 @@
+//! `subtarget serve`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use subtarget_server::{Config, Limits, Server, SharedConfig, TlsFiles};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+const BAD_USAGE: u8 = 2;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The address to serve gRPC on
+    #[arg(long, env = "SUBTARGET_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:50051", value_parser = address)]
+    listen: SocketAddr,
+    /// The store's directory, made if it does not exist
+    #[arg(
+        long,
+        env = "SUBTARGET_DATA_DIR",
+        value_name = "DIR",
+        default_value = "subtarget-data"
+    )]
+    data_dir: PathBuf,
+    /// The most that the store may take on disk
+    #[arg(long, env = "SUBTARGET_MAX_DISK", value_name = "SIZE", default_value = "10GiB", value_parser = size::<{ 16 << 20 }>)]
+    max_disk: u64,
+    /// The most memory that the process may take
+    #[arg(long, env = "SUBTARGET_MAX_MEMORY", value_name = "SIZE", default_value = "1GiB", value_parser = size::<{ 64 << 20 }>)]
+    max_memory: u64,
+    #[command(flatten, next_help_heading = "Shared cache")]
+    shared: SharedOptions,
+    #[command(flatten, next_help_heading = "Security")]
+    security: SecurityOptions,
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: LimitOptions,
+    #[command(flatten, next_help_heading = "Monitoring")]
+    monitoring: MonitoringOptions,
+}
+
+#[derive(clap::Args)]
+struct SharedOptions {
+    /// Share entries through Valkey or Redis: redis://HOST:PORT, or rediss://… for TLS
+    #[arg(
+        long,
+        env = "SUBTARGET_SHARED_CACHE",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    shared_cache: Option<String>,
+    /// A file that holds its password
+    #[arg(
+        long,
+        env = "SUBTARGET_SHARED_CACHE_PASSWORD_FILE",
+        value_name = "FILE",
+        requires = "shared_cache"
+    )]
+    shared_cache_password_file: Option<PathBuf>,
+    /// PEM certificates to trust for it, instead of the system's
+    #[arg(
+        long,
+        env = "SUBTARGET_SHARED_CACHE_CA",
+        value_name = "FILE",
+        requires = "shared_cache"
+    )]
+    shared_cache_ca: Option<PathBuf>,
+    /// How long it keeps an unused entry
+    #[arg(long, env = "SUBTARGET_SHARED_CACHE_EXPIRY", value_name = "TIME", default_value = "7d", value_parser = period)]
+    shared_cache_expiry: Duration,
+    /// How long a call waits for it
+    #[arg(long, env = "SUBTARGET_SHARED_CACHE_TIMEOUT", value_name = "TIME", default_value = "500ms", value_parser = period)]
+    shared_cache_timeout: Duration,
+}
+
+#[derive(clap::Args)]
+struct SecurityOptions {
+    /// Listen beyond loopback without tokens or client certificates
+    #[arg(long, env = "SUBTARGET_ALLOW_ANONYMOUS", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_anonymous: bool,
+    /// Workers' bearer tokens, one a line; read again when it changes
+    #[arg(long, env = "SUBTARGET_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Tokens that may also read statistics and purge
+    #[arg(long, env = "SUBTARGET_ADMIN_TOKEN_FILE", value_name = "FILE")]
+    admin_token_file: Option<PathBuf>,
+    /// The server's PEM certificate chain
+    #[arg(
+        long,
+        env = "SUBTARGET_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
+    tls_cert: Option<PathBuf>,
+    /// The server's PEM private key
+    #[arg(
+        long,
+        env = "SUBTARGET_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    tls_key: Option<PathBuf>,
+    /// Demand client certificates from this PEM authority
+    #[arg(
+        long,
+        env = "SUBTARGET_TLS_CLIENT_CA",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    tls_client_ca: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct LimitOptions {
+    /// One request or response
+    #[arg(long, env = "SUBTARGET_MAX_MESSAGE", value_name = "SIZE", default_value = "64MiB", value_parser = size::<{ 1 << 20 }>)]
+    max_message: u64,
+    /// One uploaded file, and all that are spooled to disk at once
+    #[arg(long, env = "SUBTARGET_MAX_FILE", value_name = "SIZE", default_value = "2GiB", value_parser = size::<1>)]
+    max_file: u64,
+    /// Modules, digests or names in one request
+    #[arg(long, env = "SUBTARGET_MAX_ENTRIES", value_name = "N", default_value_t = 200_000, value_parser = clap::value_parser!(u32).range(1..))]
+    max_entries: u32,
+    /// Nesting of bitcode blocks, types or metadata
+    #[arg(long, env = "SUBTARGET_MAX_NESTING", value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(8..=1024))]
+    max_nesting: u16,
+    /// Small calls in progress; also open streams
+    #[arg(long, env = "SUBTARGET_MAX_CALLS", value_name = "N", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..))]
+    max_calls: u32,
+    /// The deadline of a call
+    #[arg(long, env = "SUBTARGET_CALL_TIMEOUT", value_name = "TIME", default_value = "2m", value_parser = period)]
+    call_timeout: Duration,
+    /// How long a caller may stop sending or reading in the middle of a call
+    #[arg(long, env = "SUBTARGET_STALL_TIMEOUT", value_name = "TIME", default_value = "30s", value_parser = period)]
+    stall_timeout: Duration,
+}
+
+#[derive(clap::Args)]
+struct MonitoringOptions {
+    /// Serve Prometheus metrics at http://ADDR/metrics
+    #[arg(long, env = "SUBTARGET_METRICS_LISTEN", value_name = "ADDR", value_parser = address)]
+    metrics_listen: Option<SocketAddr>,
+    /// How long health is NOT_SERVING after SIGTERM before calls are turned away
+    #[arg(long, env = "SUBTARGET_DRAIN_DELAY", value_name = "TIME", default_value = "0s", value_parser = humantime::parse_duration)]
+    drain_delay: Duration,
+    /// What to log: a level, or directives such as info,subtarget_server=debug for every call
+    #[arg(long, env = "SUBTARGET_LOG", value_name = "FILTER", default_value = "info", value_parser = log_filter)]
+    log: String,
+    /// How to write the log to standard error
+    #[arg(
+        long,
+        env = "SUBTARGET_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let resolved = std::net::ToSocketAddrs::to_socket_addrs(text);
+    let first = resolved.ok().and_then(|mut addresses| addresses.next());
+    first.ok_or_else(|| "expected HOST:PORT, such as 0.0.0.0:50051".into())
+}
+
+fn size<const LEAST: u64>(text: &str) -> Result<u64, String> {
+    let ByteSize(bytes) = text
+        .parse()
+        .or(Err("expected a size, such as 512MiB or 10GB"))?;
+    if bytes < LEAST {
+        return Err(format!("the least is {}", ByteSize(LEAST)));
+    }
+    Ok(bytes)
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Err("it must be more than zero".into()),
+        parsed => parsed.map_err(|error| error.to_string()),
+    }
+}
+
+fn log_filter(text: &str) -> Result<String, String> {
+    EnvFilter::try_new(text)
+        .map(|_| text.to_owned())
+        .map_err(|error| error.to_string())
+}
+
+impl Options {
+    fn config(self) -> Result<Config, String> {
+        let Self {
+            security,
+            limits,
+            monitoring,
+            ..
+        } = self;
+        let tls = security.tls_cert.zip(security.tls_key);
+        Ok(Config {
+            listen: self.listen,
+            data_dir: self.data_dir,
+            max_disk: self.max_disk,
+            max_memory: self.max_memory,
+            shared_cache: self.shared.config()?,
+            metrics_listen: monitoring.metrics_listen,
+            allow_anonymous: security.allow_anonymous,
+            token_file: security.token_file,
+            admin_token_file: security.admin_token_file,
+            tls: tls.map(|(certificate, key)| TlsFiles {
+                certificate,
+                key,
+                client_ca: security.tls_client_ca,
+            }),
+            drain_delay: monitoring.drain_delay,
+            limits: Limits {
+                // gRPC cannot frame more.
+                max_message: limits.max_message.min(u32::MAX.into()),
+                max_file: limits.max_file,
+                max_entries: limits.max_entries as usize,
+                max_nesting: limits.max_nesting.into(),
+                max_calls: limits.max_calls as usize,
+                call_timeout: limits.call_timeout,
+                stall_timeout: limits.stall_timeout,
+            },
+        })
+    }
+}
+
+impl SharedOptions {
+    fn config(self) -> Result<Option<SharedConfig>, String> {
+        let Some(url) = self.shared_cache else {
+            return Ok(None);
+        };
+        let read = |path: PathBuf| match std::fs::read_to_string(&path) {
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
+            Err(error) => Err(format!("{}: {error}", path.display())),
+        };
+        Ok(Some(SharedConfig {
+            url,
+            ca_file: self.shared_cache_ca,
+            password: self.shared_cache_password_file.map(read).transpose()?,
+            expiry: self.shared_cache_expiry,
+            timeout: self.shared_cache_timeout,
+        }))
+    }
+}
+
+pub(crate) fn run(options: Options) -> ExitCode {
+    start_logging(&options.monitoring);
+    let served = options.config().and_then(|config| {
+        let runtime = tokio::runtime::Runtime::new().map_err(|error| error.to_string())?;
+        let served = runtime.block_on(serve(config));
+        // The store is flushed; a parse that outlasted the drain need not be waited for.
+        runtime.shutdown_background();
+        served.map_err(|error| error.to_string())
+    });
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            tracing::error!("cannot start: {cause}");
+            ExitCode::from(BAD_USAGE)
+        }
+    }
+}
+
+fn start_logging(options: &MonitoringOptions) {
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(&options.log))
+        .with_writer(std::io::stderr)
+        // Otherwise a closed standard error panics whichever task logs next.
+        .log_internal_errors(false);
+    let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    match options.log_format {
+        LogFormat::Text => logger.with_ansi(is_coloured).with_target(false).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
+    // sled panics on some damaged stores; the cache recovers, and the log keeps its format.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(panic = panic.to_string(), "a thread panicked")
+    }));
+}
+
+async fn serve(config: Config) -> Result<(), Box<dyn std::error::Error>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let data_dir = config.data_dir.clone();
+    let server = Server::start(config).await?;
+    tracing::info!(
+        address = %server.address(),
+        metrics = server.metrics_address().map(tracing::field::display),
+        ?data_dir,
+        version = env!("CARGO_PKG_VERSION"),
+        "listening"
+    );
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("draining");
+    server.stop().await;
+    tracing::info!("stopped");
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! The calls that a worker makes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use prost::Message;
+use tonic::Code;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
+
+use crate::connection::Connection;
+use crate::failover::Failover;
+use crate::files::{self, Contents, LocalFile};
+use crate::stream::Batch;
+use crate::upload::{self, ProgressSink};
+use crate::{Builder, Error, Query, Upload, v1};
+
+/// A server may evict a file between its upload and the call; one that keeps doing so is too small.
+const MAX_UPLOADS_PER_CALL: usize = 3;
+
+/// A connection to one server, or to several replicas. Clones share it.
+#[derive(Clone)]
+pub struct Client {
+    failover: Arc<Failover>,
+    progress: Option<ProgressSink>,
+}
+
+impl Client {
+    /// Each endpoint is `HOST:PORT`, `http://HOST:PORT` or `https://HOST:PORT`. They are tried in
+    /// order, and the client stays with one for as long as it answers.
+    pub fn builder(endpoints: impl IntoIterator<Item = impl Into<String>>) -> Builder {
+        Builder::new(endpoints.into_iter().map(Into::into).collect())
+    }
+
+    pub(crate) fn new(failover: Failover, progress: Option<ProgressSink>) -> Self {
+        Self {
+            failover: Arc::new(failover),
+            progress,
+        }
+    }
+
+    /// Makes any unary call. A module's `content` or `text` is sent only if the server lacks it.
+    pub async fn query<Q: Query>(&self, request: Q) -> Result<Q::Response, Error> {
+        self.query_files(request, &[]).await
+    }
+
+    /// As [`Client::query`], where the nth module that has no source is the file `paths[n]`.
+    pub async fn query_files<Q: Query>(
+        &self,
+        mut request: Q,
+        paths: &[PathBuf],
+    ) -> Result<Q::Response, Error> {
+        let files = files::replace_by_digests(request.modules_mut(), paths).await?;
+        self.query_by_digest(&request, &files).await
+    }
+
+    /// Makes many calls on one stream, at a fraction of their cost, and returns their outcomes in
+    /// order. The outer error means that the stream itself failed.
+    pub async fn query_many<Q: Query>(
+        &self,
+        mut requests: Vec<Q>,
+    ) -> Result<Vec<Result<Q::Response, Error>>, Error> {
+        let mut files = Vec::with_capacity(requests.len());
+        for request in &mut requests {
+            let modules = request.modules_mut();
+            files.push(if modules.is_empty() {
+                Vec::new()
+            } else {
+                files::replace_by_digests(modules, &[]).await?
+            });
+        }
+        let batch = Batch::new(requests);
+        self.failover
+            .run(|connection| batch.attempt(connection))
+            .await?;
+        let (requests, streamed) = batch.into_outcomes();
+        let mut outcomes = Vec::with_capacity(streamed.len());
+        for (at, outcome) in streamed.into_iter().enumerate() {
+            outcomes.push(match outcome {
+                Err(status) if status.code() == Code::FailedPrecondition => {
+                    self.query_by_digest(&requests[at], &files[at]).await
+                }
+                outcome => outcome.map_err(Error::from),
+            });
+        }
+        Ok(outcomes)
+    }
+
+    /// Makes files known by digest, and sends only those that the server lacks. A file that the
+    /// server refuses is no error here: its entry has the status.
+    pub async fn upload(&self, paths: &[PathBuf]) -> Result<Upload, Error> {
+        let named = paths
+            .iter()
+            .map(|path| (path.display().to_string(), Contents::OnDisk(path.clone())));
+        let files = files::hash_all(named.collect()).await?;
+        self.failover
+            .run(|connection| upload::send_missing(connection, &files, self.progress.as_ref()))
+            .await
+    }
+
+    /// Whether the first server that answers is ready for calls. This needs no token.
+    pub async fn health(&self) -> Result<bool, Error> {
+        let response: HealthCheckResponse = self
+            .call(
+                "/grpc.health.v1.Health/Check",
+                HealthCheckRequest::default(),
+            )
+            .await?;
+        Ok(response.status() == ServingStatus::Serving)
+    }
+
+    /// The counters of the first server that answers. This needs an admin token.
+    pub async fn stats(&self) -> Result<v1::GetStatsResponse, Error> {
+        self.call(
+            "/subtarget.v1.AdminService/GetStats",
+            v1::GetStatsRequest::default(),
+        )
+        .await
+    }
+
+    /// Removes entries from the first server that answers, and from the shared cache. This needs an
+    /// admin token.
+    pub async fn purge(&self, request: v1::PurgeRequest) -> Result<(), Error> {
+        let _: v1::PurgeResponse = self
+            .call("/subtarget.v1.AdminService/Purge", request)
+            .await?;
+        Ok(())
+    }
+
+    async fn call<R>(
+        &self,
+        path: &'static str,
+        request: impl Message + Clone + 'static,
+    ) -> Result<R, Error>
+    where
+        R: Message + Default + 'static,
+    {
+        let request = &request;
+        self.failover
+            .run(|connection| async move { Ok(connection.unary(path, request.clone()).await?) })
+            .await
+    }
+
+    async fn query_by_digest<Q: Query>(
+        &self,
+        request: &Q,
+        files: &[LocalFile],
+    ) -> Result<Q::Response, Error> {
+        self.failover
+            .run(|connection| self.supply_and_query(connection, request, files))
+            .await
+    }
+
+    /// The whole exchange stays on one server, which knows an upload even while it cannot share it.
+    async fn supply_and_query<Q: Query>(
+        &self,
+        connection: &Connection,
+        request: &Q,
+        files: &[LocalFile],
+    ) -> Result<Q::Response, Error> {
+        for _ in 0..if files.is_empty() {
+            0
+        } else {
+            MAX_UPLOADS_PER_CALL
+        } {
+            match connection.unary(Q::PATH, request.clone()).await {
+                Err(status) if status.code() == Code::FailedPrecondition => {}
+                outcome => return Ok(outcome?),
+            }
+            let upload = upload::send_missing(connection, files, self.progress.as_ref()).await?;
+            if let Some(refusal) = upload.refusals().next() {
+                return Err(refusal.into());
+            }
+        }
+        Ok(connection.unary(Q::PATH, request.clone()).await?)
+    }
+}

@@ -1,0 +1,191 @@
+//! Sends the files that a server lacks.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::mpsc;
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use crate::connection::Connection;
+use crate::failover::retry_delay;
+use crate::files::{self, Contents, LocalFile};
+use crate::v1::{self, UploadModulesRequest};
+use crate::{Error, Query};
+
+/// With a name and a digest, this still fits the smallest message limit that a server can have.
+const CHUNK_BYTES: u64 = 896 << 10;
+
+/// How far an upload has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Handed to the connection so far.
+    pub sent_bytes: u64,
+    /// Of all the files that the server lacked.
+    pub total_bytes: u64,
+}
+
+pub(crate) type ProgressSink = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// The outcome of [`Client::upload`](crate::Client::upload).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Upload {
+    /// An entry for every file, in order, with its BLAKE3 digest. One that the server already knew
+    /// is OK. `shared` speaks of the files that were sent, and is false if none was.
+    pub response: v1::UploadModulesResponse,
+    /// How many files the server lacked.
+    pub sent_files: usize,
+    /// Their size.
+    pub sent_bytes: u64,
+}
+
+impl Upload {
+    /// Why the server did not take each file that it refused.
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = Status> {
+        let statuses = self
+            .response
+            .files
+            .iter()
+            .filter_map(|file| file.status.as_ref());
+        statuses
+            .filter(|status| status.code != 0)
+            .map(|status| status.clone().into())
+    }
+}
+
+pub(crate) async fn send_missing(
+    connection: &Connection,
+    files: &[LocalFile],
+    progress: Option<&ProgressSink>,
+) -> Result<Upload, Error> {
+    let request = v1::FindMissingModulesRequest {
+        digests: files.iter().map(|file| file.digest.clone()).collect(),
+    };
+    let found: v1::FindMissingModulesResponse = connection
+        .unary(v1::FindMissingModulesRequest::PATH, request)
+        .await?;
+    let mut missing: HashSet<&str> = found.missing.iter().map(|digest| &*digest.hash).collect();
+    let to_send: Vec<LocalFile> = files
+        .iter()
+        .filter(|file| missing.remove(&*file.digest.hash))
+        .cloned()
+        .collect();
+    let (sent_files, sent_bytes) = (to_send.len(), to_send.iter().map(size).sum());
+    let sent = match sent_files {
+        0 => v1::UploadModulesResponse::default(),
+        _ => send(connection, to_send, sent_bytes, progress.cloned()).await?,
+    };
+
+    let statuses = sent
+        .files
+        .iter()
+        .filter_map(|file| Some((&*file.digest.as_ref()?.hash, file.status.as_ref()?)));
+    let statuses: HashMap<&str, &v1::ItemStatus> = statuses.collect();
+    let files = files.iter().map(|file| v1::UploadedFile {
+        name: file.name.clone(),
+        digest: Some(file.digest.clone()),
+        status: Some(
+            statuses
+                .get(&*file.digest.hash)
+                .copied()
+                .cloned()
+                .unwrap_or_default(),
+        ),
+    });
+    let response = v1::UploadModulesResponse {
+        files: files.collect(),
+        shared: sent.shared,
+    };
+    let upload = Upload {
+        response,
+        sent_files,
+        sent_bytes,
+    };
+    let passing = upload
+        .refusals()
+        .find(|status| retry_delay(status).is_some());
+    passing.map_or(Ok(upload), |status| Err(status.into()))
+}
+
+fn size(file: &LocalFile) -> u64 {
+    file.digest.size_bytes as u64
+}
+
+async fn send(
+    connection: &Connection,
+    files: Vec<LocalFile>,
+    total_bytes: u64,
+    report: Option<ProgressSink>,
+) -> Result<v1::UploadModulesResponse, Error> {
+    let (sender, receiver) = mpsc::channel(8);
+    let reading = tokio::task::spawn_blocking(move || {
+        let mut deliver = |message| sender.blocking_send(message).is_ok();
+        for file in files {
+            if !read_in_chunks(file, &mut deliver)? {
+                break;
+            }
+        }
+        Ok(())
+    });
+    let mut progress = Progress {
+        sent_bytes: 0,
+        total_bytes,
+    };
+    let messages = ReceiverStream::new(receiver).map(move |message: UploadModulesRequest| {
+        progress.sent_bytes += message.data.len() as u64;
+        if let Some(report) = &report {
+            report(progress);
+        }
+        message
+    });
+    let extra_time = Duration::from_secs(total_bytes >> 20);
+    let response = connection
+        .in_time(extra_time, connection.stub().upload_modules(messages))
+        .await?;
+    // A file that could not be read ended the stream early; that is the cause to report.
+    files::joined(reading).await?;
+    Ok(response.into_inner())
+}
+
+/// False where `deliver` took no more.
+fn read_in_chunks(
+    file: LocalFile,
+    deliver: &mut impl FnMut(UploadModulesRequest) -> bool,
+) -> Result<bool, Error> {
+    let mut left = size(&file);
+    let mut read: Box<dyn FnMut(usize) -> Result<Bytes, Error>> = match file.contents {
+        Contents::InMemory(mut bytes) => Box::new(move |length| Ok(bytes.split_to(length))),
+        Contents::OnDisk(path) => {
+            let mut opened =
+                File::open(&path).map_err(|source| files::unreadable(&path, source))?;
+            Box::new(move |length| {
+                // A file that has shrunk since it was hashed gives short chunks; the server says so.
+                let mut chunk = Vec::with_capacity(length);
+                let read = opened.by_ref().take(length as u64).read_to_end(&mut chunk);
+                read.map(|_| chunk.into())
+                    .map_err(|source| files::unreadable(&path, source))
+            })
+        }
+    };
+    let mut message = UploadModulesRequest {
+        digest: Some(file.digest),
+        name: file.name,
+        data: Bytes::new(),
+    };
+    loop {
+        let length = left.min(CHUNK_BYTES);
+        message.data = read(length as usize)?;
+        left -= length;
+        let is_delivered = deliver(std::mem::take(&mut message));
+        if left == 0 || !is_delivered {
+            return Ok(is_delivered);
+        }
+    }
+}
