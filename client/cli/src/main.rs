@@ -1,18 +1,154 @@
 //! The `subtarget` command.
 
+mod commands;
+mod connection;
+mod failure;
+mod files;
+mod input;
+mod link;
+mod output;
+mod parse;
+mod policy;
+mod query;
 mod serve;
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
+use commands::{
+    abi, admin, attributes, check, demangle, inline, inspect, kernels, library, merge, upload,
+};
+use failure::{Cause, Result, Verdict};
+
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "{}\ntoolchains: {}\nstore format: {}",
+        env!("CARGO_PKG_VERSION"),
+        subtarget_server::toolchains().join(", "),
+        subtarget_server::STORE_FORMAT,
+    )
+});
+
+const EPILOGUE: &str = "\
+A FILE is bitcode, IR text, an ELF file or an archive; `-` is standard input. With --server,
+sha256:HASH/SIZE or blake3:HASH/SIZE may stand for one. @FILE reads arguments from a file.
+
+Exit status: 0 sound, 1 an error diagnostic, 2 bad usage or unreadable input, 3 server unreachable.";
+
+/// Says before the link whether objects and bitcode fit together, and which file is at fault
 #[derive(Parser)]
+#[command(name = "subtarget", version = VERSION.as_str(), after_help = EPILOGUE)]
 enum Command {
+    /// Say whether a link command will link, and whether the result is sound
+    Check(check::Options),
+    /// Say what the linked program needs, and which file brought each feature
+    Merge(merge::Options),
+    /// Predict the e_flags and attribute sections that ld.lld writes
+    Attributes(attributes::Options),
+    /// Resolve a triple, processor and features to an ABI and a fingerprint
+    Abi(abi::Options),
+    /// Show what files say about their targets
+    Inspect(inspect::Options),
+    /// Explain vector-ABI names; without names, filter standard input
+    Demangle(demangle::Options),
+    /// Say whether attributes let one function inline into another
+    Inline(inline::Options),
+    /// Show what floating-point options do to a device library
+    Library(library::Options),
+    /// Lay out the arguments of AMDGPU kernels
+    Kernels(kernels::Options),
     /// Run the server
-    Serve(serve::Options),
+    Serve(Box<serve::Options>),
+    /// Make files known to a server, and print their digests
+    Upload(upload::Options),
+    /// Show a server's counters
+    Stats(admin::StatsOptions),
+    /// Remove entries from a server's cache
+    Purge(admin::PurgeOptions),
+    /// Succeed if a server is serving
+    Health(admin::HealthOptions),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let Command::Serve(options) = Command::parse();
-    serve::run(options)
+    run().unwrap_or_else(|failure| {
+        output::complain(true, |report| report.failure(&failure));
+        failure.cause.into()
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    let command = match Command::try_parse_from(arguments()?) {
+        Ok(command) => command,
+        Err(error) => return Ok(explain(&error)),
+    };
+    let verdict = match command {
+        Command::Serve(options) => return Ok(serve::run(*options)),
+        Command::Check(options) => check::run(&options),
+        Command::Merge(options) => merge::run(&options),
+        Command::Attributes(options) => attributes::run(&options),
+        Command::Abi(options) => abi::run(options),
+        Command::Inspect(options) => inspect::run(&options),
+        Command::Demangle(options) => demangle::run(&options),
+        Command::Inline(options) => inline::run(&options),
+        Command::Library(options) => library::run(options),
+        Command::Kernels(options) => kernels::run(options),
+        Command::Upload(options) => upload::run(&options),
+        Command::Stats(options) => admin::stats(&options),
+        Command::Purge(options) => admin::purge(options),
+        Command::Health(options) => admin::health(&options),
+        Command::Completions { shell } => completions(shell),
+    };
+    verdict.map(ExitCode::from)
+}
+
+/// Response files after `--` belong to the link command, which `check --run` passes on as it is.
+fn arguments() -> Result<Vec<OsString>> {
+    let mut own: Vec<OsString> = std::env::args_os().collect();
+    let rest = own.split_off(
+        own.iter()
+            .position(|argument| argument == "--")
+            .unwrap_or(own.len()),
+    );
+    let own = files::expand_response_files(own.into_iter().map(OsString::into_vec))?;
+    Ok(own
+        .into_iter()
+        .map(OsString::from_vec)
+        .chain(rest)
+        .collect())
+}
+
+/// Prints help, the version, or a usage error. The last repeats arguments, so it is escaped.
+fn explain(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        // Help fails to print only where nobody reads it.
+        let _ = error.print();
+        return ExitCode::SUCCESS;
+    }
+    output::complain(true, |report| {
+        error.to_string().lines().for_each(|line| report.line(line))
+    });
+    Cause::Usage.into()
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Verdict> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "subtarget", &mut script);
+    output::write(&script)?;
+    Ok(Verdict::Sound)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_do_not_clash() {
+        Command::command().debug_assert();
+    }
 }

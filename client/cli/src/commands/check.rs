@@ -1,0 +1,205 @@
+//! `subtarget check`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process;
+
+use glob::Pattern;
+use subtarget_proto::v1::diagnostic::Severity;
+use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, Extraction, LinkInput};
+
+use crate::failure::{Failure, Result, Verdict};
+use crate::input::Input;
+use crate::link::{self, Link, LinkFile};
+use crate::output::{self, Report, count, tally};
+use crate::policy::Policy;
+use crate::query;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// A linker's arguments, with or without its name first, or a compiler driver's command
+    #[arg(value_name = "ARGUMENT", last = true, required = true, value_hint = clap::ValueHint::AnyPath)]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    policy: Policy,
+
+    /// Exempt these inputs from the baseline, because their code is chosen at run time
+    #[arg(
+        long,
+        value_name = "GLOB",
+        env = "SUBTARGET_DISPATCHED",
+        value_delimiter = ','
+    )]
+    dispatched: Vec<Pattern>,
+
+    /// Print only warnings and errors, and run the command if the verdict is sound
+    #[arg(long)]
+    run: bool,
+
+    /// Take the first argument for a compiler driver, whatever its name
+    #[arg(long)]
+    driver: bool,
+
+    #[command(flatten)]
+    query: query::Options,
+}
+
+pub(crate) fn run(options: &Options) -> Result<Verdict> {
+    options.policy.validate()?;
+    let command = link::Command::new(&options.command, options.driver);
+    if options.run && !command.names_a_program() {
+        let failure =
+            Failure::usage("--run needs a command that begins with a linker or a compiler driver");
+        return Err(failure.note("for a driver with an unusual name, add --driver"));
+    }
+
+    let (link, warnings) = command.resolve()?;
+    let verdict = match link.files.len() {
+        // Such as `cc -c`, where the launcher stands in for every use of the compiler.
+        0 if options.run => Verdict::Sound,
+        0 => return Err(Failure::usage("the command links no files")),
+        files => {
+            let mut response = ask(options, link)?;
+            response.diagnostics.extend(warnings);
+            let verdict = options.policy.apply(&mut response.diagnostics);
+            response.ok = verdict == Verdict::Sound;
+            print(options, response, files)?;
+            verdict
+        }
+    };
+
+    match options.command.split_first() {
+        Some((program, arguments)) if options.run && verdict == Verdict::Sound => {
+            let error = process::Command::new(program).args(arguments).exec();
+            Err(Failure::usage(format_args!(
+                "cannot run {}: {error}",
+                program.display()
+            )))
+        }
+        _ => Ok(verdict),
+    }
+}
+
+fn ask(options: &Options, link: Link) -> Result<CheckLinkResponse> {
+    let inputs = link.files.iter().map(|file| LinkInput {
+        module: Some(file.input.module()),
+        whole_archive: file.whole_archive,
+        dispatched: options
+            .dispatched
+            .iter()
+            .any(|pattern| matches(pattern, file)),
+        lazy: file.lazy,
+    });
+    let request = CheckLinkRequest {
+        toolchain: options.query.toolchain(),
+        inputs: inputs.collect(),
+        undefined: link.undefined,
+        baseline: options.policy.baseline(),
+    };
+    let inputs: Vec<Input> = link.files.into_iter().map(|file| file.input).collect();
+    options.query.backend()?.ask(request, &inputs)
+}
+
+/// A pattern may match the whole path, or its end from any slash on.
+fn matches(pattern: &Pattern, file: &LinkFile) -> bool {
+    let own = file.input.path().unwrap_or(Path::new(&file.input.name));
+    [Some(own), file.archive.as_deref()]
+        .into_iter()
+        .flatten()
+        .any(|path| {
+            let path = path.to_string_lossy();
+            pattern.matches(&path)
+                || path
+                    .match_indices('/')
+                    .any(|(slash, _)| pattern.matches(&path[slash + 1..]))
+        })
+}
+
+fn print(options: &Options, mut response: CheckLinkResponse, files: usize) -> Result<()> {
+    let format = &options.query.format;
+    if format.json || !options.run {
+        return format.print("CheckLinkResponse", response, |response, report| {
+            describe(response, files, report)
+        });
+    }
+    response
+        .diagnostics
+        .retain(|diagnostic| format.all || diagnostic.severity() != Severity::Note);
+    if !response.diagnostics.is_empty() {
+        output::complain(format.all, |report| {
+            describe_verdict(&response, report);
+            report.diagnostics(&response.diagnostics);
+        });
+    }
+    Ok(())
+}
+
+fn describe_verdict(response: &CheckLinkResponse, report: &mut Report) {
+    let word = match (response.links, response.ok) {
+        (true, true) => "links and is sound",
+        (true, false) => "links, but is unsound",
+        (false, _) => "will not link",
+    };
+    let verdict = if response.links && response.ok {
+        Verdict::Sound
+    } else {
+        Verdict::Unsound
+    };
+    report.verdict(verdict, word, &tally(&response.diagnostics));
+}
+
+fn describe(response: &CheckLinkResponse, files: usize, report: &mut Report) {
+    describe_verdict(response, report);
+    let inputs = format!(
+        "{}, {} pulled",
+        count(files, "file"),
+        count(response.extracted.len(), "member")
+    );
+    let flags = if response.arch.is_empty() {
+        String::new()
+    } else {
+        format!("{:#x}", response.elf_flags)
+    };
+    report.fields(&[
+        ("inputs", &inputs),
+        ("isa", &response.arch),
+        ("e_flags", &flags),
+    ]);
+
+    if report.shows_all() {
+        report.table(
+            ["MEMBER", "SYMBOL", "NEEDED BY"],
+            &response.extracted,
+            |_, row| {
+                [
+                    row.member.clone(),
+                    row.symbol.clone(),
+                    row.needed_by.clone(),
+                ]
+            },
+        );
+    } else {
+        report.table(
+            ["PULLED", "FROM"],
+            &per_archive(&response.extracted),
+            |_, (archive, members)| [members.to_string(), archive.to_string()],
+        );
+    }
+    report.diagnostics(&response.diagnostics);
+}
+
+fn per_archive(extracted: &[Extraction]) -> Vec<(&str, usize)> {
+    let mut counts = BTreeMap::new();
+    for Extraction { member, .. } in extracted {
+        let archive = member
+            .strip_suffix(')')
+            .and_then(|name| name.rsplit_once('('));
+        *counts
+            .entry(archive.map_or("--start-lib", |(archive, _)| archive))
+            .or_default() += 1;
+    }
+    counts.into_iter().collect()
+}

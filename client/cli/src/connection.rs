@@ -1,0 +1,225 @@
+//! The way to a server: its options, and a client that can be called without `async`.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use subtarget_client::{Client, Error};
+use tokio::runtime::Runtime;
+use tonic::{Code, Status};
+
+use crate::failure::{Cause, Failure, Result};
+use crate::files;
+use crate::output::progress;
+use crate::parse::text;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+
+// The TLS options are named apart from those of `serve`, whose variables are also set where
+// `health` runs as a container's health check.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+#[group(id = "connection")]
+pub(crate) struct Options {
+    /// HOST:PORT, or an http:// or https:// URL; give several for failover
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "SUBTARGET_SERVER",
+        value_delimiter = ','
+    )]
+    server: Vec<String>,
+
+    /// A file whose first token is sent; by default $SUBTARGET_TOKEN, then $SUBTARGET_TOKEN_FILE
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// Trust these PEM certificates in place of the system's
+    #[arg(long, value_name = "FILE", env = "SUBTARGET_TLS_CA")]
+    tls_ca: Option<PathBuf>,
+
+    /// The PEM certificate to show to a server that asks for one
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "SUBTARGET_TLS_CLIENT_CERT",
+        requires = "tls_client_key"
+    )]
+    tls_client_cert: Option<PathBuf>,
+
+    /// The PEM key of that certificate
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "SUBTARGET_TLS_CLIENT_KEY",
+        requires = "tls_client_cert"
+    )]
+    tls_client_key: Option<PathBuf>,
+
+    /// How long to wait for an answer, such as 30s
+    #[arg(long, value_name = "TIME", env = "SUBTARGET_TIMEOUT", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+
+    /// How often to try again when no server answers
+    #[arg(long, value_name = "COUNT", env = "SUBTARGET_RETRIES")]
+    retries: Option<u32>,
+}
+
+impl Options {
+    pub(crate) fn names_a_server(&self) -> bool {
+        !self.endpoints().is_empty()
+    }
+
+    pub(crate) fn connect(&self) -> Result<Connection> {
+        self.connect_with(self.token()?)
+    }
+
+    pub(crate) fn connect_without_token(&self) -> Result<Connection> {
+        self.connect_with(None)
+    }
+
+    fn connect_with(&self, token: Option<String>) -> Result<Connection> {
+        let mut endpoints = self.endpoints();
+        if endpoints.is_empty() {
+            endpoints.push(own_server(variable("SUBTARGET_LISTEN").as_deref()));
+        }
+        let mut builder = Client::builder(endpoints);
+        if let Some(token) = token {
+            builder = builder.token(token);
+        }
+        if let Some(path) = &self.tls_ca {
+            builder = builder.ca_certificate(files::read(path)?);
+        }
+        if let (Some(certificate), Some(key)) = (&self.tls_client_cert, &self.tls_client_key) {
+            builder = builder.identity(files::read(certificate)?, files::read(key)?);
+        }
+        if let Some(timeout) = self.timeout {
+            builder = builder.timeout(timeout);
+        }
+        if let Some(retries) = self.retries {
+            builder = builder.retries(retries);
+        }
+        if io::stderr().is_terminal() {
+            builder = builder.on_upload_progress(progress::show);
+        }
+
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        // Never dropped, since that would wait for a name look-up that has timed out.
+        let runtime = Box::leak(Box::new(runtime.map_err(Failure::usage)?));
+        let client = runtime.block_on(async { builder.build() })?;
+        Ok(Connection { runtime, client })
+    }
+
+    fn endpoints(&self) -> Vec<String> {
+        let endpoints = self
+            .server
+            .iter()
+            .map(|endpoint| endpoint.trim().to_owned());
+        endpoints.filter(|endpoint| !endpoint.is_empty()).collect()
+    }
+
+    fn token(&self) -> Result<Option<String>> {
+        match (
+            &self.token_file,
+            variable("SUBTARGET_TOKEN"),
+            variable("SUBTARGET_TOKEN_FILE"),
+        ) {
+            (Some(path), ..) => read_token(path).map(Some),
+            (None, None, Some(path)) => read_token(Path::new(&path)).map(Some),
+            (None, token, _) => Ok(token),
+        }
+    }
+}
+
+pub(crate) struct Connection {
+    runtime: &'static Runtime,
+    client: Client,
+}
+
+impl Connection {
+    pub(crate) fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> Result<T, Error>) -> Result<T> {
+        let result = self.runtime.block_on(call(&self.client));
+        progress::clear();
+        Ok(result?)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(status) => status.into(),
+            Error::Unreachable { .. } => Self::new(Cause::Unreachable, error),
+            _ => Self::usage(error),
+        }
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        let message = status.message();
+        match status.code() {
+            Code::InvalidArgument => Self::new(Cause::InvalidRequest, message),
+            Code::Unavailable | Code::DeadlineExceeded | Code::Cancelled => {
+                Self::new(Cause::Unreachable, message)
+            }
+            Code::Unauthenticated => {
+                Self::usage(message).note("give a token with --token-file or SUBTARGET_TOKEN")
+            }
+            code if message.is_empty() => Self::usage(code),
+            _ => Self::usage(message),
+        }
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = env::var(name).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Where a `serve` that runs in this environment is reached.
+fn own_server(listen: Option<&str>) -> String {
+    let Some(mut address) = listen.and_then(|listen| listen.parse::<SocketAddr>().ok()) else {
+        return DEFAULT_ADDRESS.to_owned();
+    };
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    address.to_string()
+}
+
+fn read_token(path: &Path) -> Result<String> {
+    let content = text::decode(files::read(path)?);
+    let content = String::from_utf8_lossy(&content);
+    let mut lines = content.split(['\n', '\r']).map(str::trim);
+    match lines.find(|line| !line.is_empty() && !line.starts_with('#')) {
+        Some(token) if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(token.to_owned()),
+        Some(_) => Err(Failure::in_file(
+            path,
+            "a token is printable ASCII without spaces",
+        )),
+        None => Err(Failure::in_file(path, "the file holds no token")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::own_server;
+
+    #[test]
+    fn the_default_server_follows_the_listening_address() {
+        for (listen, expected) in [
+            (None, "127.0.0.1:50051"),
+            (Some("0.0.0.0:7000"), "127.0.0.1:7000"),
+            (Some("[::]:7000"), "[::1]:7000"),
+            (Some("127.0.0.2:7000"), "127.0.0.2:7000"),
+        ] {
+            assert_eq!(own_server(listen), expected);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Runs the binary as its users do.
+
+mod examples;
+mod input;
+mod server;
+mod support;
+mod toolchain;

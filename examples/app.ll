@@ -1,0 +1,17 @@
+; Built for the board: -march=rv64gc -mabi=lp64d.
+target datalayout = "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128"
+target triple = "riscv64-unknown-linux-gnu"
+
+declare double @scale(double)
+
+define double @_start() #0 {
+  %y = call double @scale(double 2.0)
+  ret double %y
+}
+
+attributes #0 = { "target-cpu"="generic-rv64" "target-features"="+64bit,+m,+a,+f,+d,+c,+zicsr,+zifencei" }
+
+!llvm.module.flags = !{!0, !1}
+!0 = !{i32 1, !"target-abi", !"lp64d"}
+!1 = !{i32 6, !"riscv-isa", !2}
+!2 = !{!"rv64i2p1_m2p0_a2p1_f2p2_d2p2_c2p0_zicsr2p0_zifencei2p0_zmmul1p0_zaamo1p0_zalrsc1p0_zca1p0_zcd1p0"}
