@@ -1,8 +1,10 @@
 //! CheckInlining.
 
 use subtarget_proto::v1;
+use subtarget_rules::function::check_inlining;
+use subtarget_rules::summary::Attributes;
 
-use super::{Context, Question};
+use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
 use crate::names::Names;
 
@@ -11,8 +13,22 @@ impl Question for v1::CheckInliningRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented("CheckInlining is not served"))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let [caller, callee] = [&self.caller, &self.callee].map(|map| {
+            map.iter()
+                .map(|(key, value)| (key.as_str(), value.as_str()))
+                .collect()
+        });
+        let verdict = check_inlining(context.toolchain, &self.triple, &caller, &callee)?;
+        let after = verdict.caller.iter().flat_map(Attributes::iter);
+        Ok(Self::Response {
+            inlinable: verdict.caller.is_some(),
+            caller: after
+                .map(|(key, value)| (key.to_string(), value.to_string()))
+                .collect(),
+            diagnostics: diagnostics(verdict.diagnostics),
+            cache: None,
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {

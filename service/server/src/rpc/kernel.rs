@@ -2,6 +2,8 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::Parts;
+use subtarget_rules::kernel::{Argument, KernelLayout, lay_out_kernels};
+use subtarget_rules::summary::Interfaces;
 
 use super::{Context, Question};
 use crate::failure::Failure;
@@ -17,11 +19,29 @@ impl Question for v1::ComputeKernelLayoutRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented("ComputeKernelLayout is not served"))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let interfaces = context.files.load::<Interfaces>([0])?;
+        let kernels = lay_out_kernels(context.files.summary(0), &interfaces[0])?;
+        Ok(Self::Response {
+            ok: true,
+            kernels: kernels.into_iter().map(layout_message).collect(),
+            ..Default::default()
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
+    }
+}
+
+fn layout_message(layout: KernelLayout) -> v1::KernelLayout {
+    let argument = |Argument { offset, size }| v1::KernelArgument { offset, size };
+    v1::KernelLayout {
+        name: layout.name.to_owned(),
+        explicit_offset: layout.explicit_offset,
+        arguments: layout.arguments.into_iter().map(argument).collect(),
+        implicit_offset: layout.implicit_offset,
+        segment_size: layout.segment_size,
+        segment_alignment: layout.segment_alignment,
     }
 }

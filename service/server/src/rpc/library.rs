@@ -1,9 +1,13 @@
 //! ResolveLibraryAttributes.
 
 use subtarget_proto::v1;
+use subtarget_proto::v1::resolve_library_attributes_request::Step;
 use subtarget_readers::Parts;
+use subtarget_rules::function::{FloatOptions, LibraryStep, ResolvedGroup, resolve_library};
+use subtarget_rules::is_sound;
+use subtarget_rules::summary::FunctionTable;
 
-use super::{Context, Question};
+use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
 use crate::names::Names;
 
@@ -17,13 +21,50 @@ impl Question for v1::ResolveLibraryAttributesRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented(
-            "ResolveLibraryAttributes is not served",
-        ))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let step = match self.step() {
+            Step::LinkBuiltin => LibraryStep::LinkBuiltin,
+            Step::Relax => LibraryStep::Relax,
+            Step::Unspecified => {
+                return Err(Failure::invalid(
+                    "step must be STEP_LINK_BUILTIN or STEP_RELAX",
+                ));
+            }
+        };
+        let options = self.options.as_ref().map(float_options).unwrap_or_default();
+        let library = context.files.summary(0);
+        let functions = context.files.load::<FunctionTable>([0])?;
+        let resolved = resolve_library(context.toolchain, library, &functions[0], options, step)?;
+        Ok(Self::Response {
+            ok: is_sound(&resolved.diagnostics),
+            diagnostics: diagnostics(resolved.diagnostics),
+            cache: None,
+            groups: resolved.groups.into_iter().map(group_message).collect(),
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
+    }
+}
+
+fn float_options(message: &v1::FloatOptions) -> FloatOptions<'_> {
+    FloatOptions {
+        unsafe_math: message.unsafe_math,
+        no_infs: message.no_infs,
+        no_nans: message.no_nans,
+        denormal: &message.denormal,
+        denormal_f32: &message.denormal_f32,
+    }
+}
+
+fn group_message(group: ResolvedGroup) -> v1::ResolvedGroup {
+    let attributes = group.float_attributes.into_iter();
+    v1::ResolvedGroup {
+        functions: group.functions.into_iter().map(str::to_owned).collect(),
+        float_attributes: attributes
+            .map(|(key, value)| (key.to_owned(), value.to_string()))
+            .collect(),
+        denormal_changed: group.denormal_changed,
     }
 }

@@ -2,8 +2,11 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::Parts;
+use subtarget_rules::link::{Extraction, Link, LinkInput};
+use subtarget_rules::summary::{FunctionTable, SymbolTable};
+use subtarget_rules::{is_sound, text};
 
-use super::{Context, Question};
+use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
 use crate::names::Names;
 
@@ -18,8 +21,44 @@ impl Question for v1::CheckLinkRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented("CheckLink is not served"))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let files = context.files;
+        let symbols = files.load::<SymbolTable>(files.inputs())?;
+        let has_ir = |input: usize| {
+            files
+                .summary(input)
+                .modules_at(input)
+                .any(|module| module.ir().is_some())
+        };
+        let with_ir: Vec<usize> = files.inputs().filter(|&input| has_ir(input)).collect();
+        let functions = files.load::<FunctionTable>(with_ir.iter().copied())?;
+        let inputs = self.inputs.iter().enumerate().map(|(at, input)| LinkInput {
+            summary: files.summary(at),
+            symbols: &symbols[at],
+            functions: with_ir
+                .binary_search(&at)
+                .map_or(&[], |found| &functions[found]),
+            whole_archive: input.whole_archive,
+            lazy: input.lazy,
+            dispatched: input.dispatched,
+        });
+        let inputs: Vec<_> = inputs.collect();
+        let link = Link {
+            toolchain: context.toolchain,
+            inputs: &inputs,
+            undefined: &self.undefined,
+            baseline: &self.baseline,
+        };
+        let verdict = link.check()?;
+        Ok(Self::Response {
+            ok: is_sound(&verdict.diagnostics),
+            diagnostics: diagnostics(verdict.diagnostics),
+            cache: None,
+            links: verdict.links,
+            extracted: verdict.extracted.iter().map(extraction_message).collect(),
+            arch: verdict.arch,
+            elf_flags: verdict.elf_flags,
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
@@ -28,5 +67,13 @@ impl Question for v1::CheckLinkRequest {
             names.fill(&mut entry.member);
             names.fill(&mut entry.needed_by);
         }
+    }
+}
+
+fn extraction_message(extraction: &Extraction) -> v1::Extraction {
+    v1::Extraction {
+        member: text![extraction.member].into_template(),
+        symbol: extraction.symbol.to_owned(),
+        needed_by: text![extraction.needed_by].into_template(),
     }
 }
