@@ -43,6 +43,9 @@ mod block_id {
     pub(super) const SYMBOL_TABLE: u64 = 25;
 }
 
+/// Room for a small module's tables, so that most never grow.
+const USUAL_COUNT: usize = 40;
+
 /// The parts of a module that its records refer to by number.
 struct Tables<'a> {
     attributes: AttributeTables<'a>,
@@ -118,8 +121,8 @@ fn add_vector_names(
     for global in module.globals()? {
         names.offer(&global.name);
     }
-    for group in tables.attributes.all_function_groups()? {
-        let attributes = tables.attributes.function_attributes(&[group], context)?;
+    for group in tables.attributes.groups.of_functions()? {
+        let attributes = tables.attributes.groups.decode(group, context)?;
         for (key, value) in attributes.strings.iter() {
             names.offer_attribute(key.as_bytes(), value.as_bytes());
         }

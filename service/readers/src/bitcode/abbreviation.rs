@@ -21,7 +21,7 @@ impl Scalar {
         const CHAR6: &[u8; 64] =
             b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match self {
-            Self::Vbr(6) => bits.vbr(6),
+            Self::Vbr(6) => bits.vbr6(),
             Self::Literal(value) => value,
             Self::Fixed(width) => bits.fixed(width),
             Self::Vbr(width) => bits.vbr(width),
@@ -79,7 +79,7 @@ struct Abbreviation {
     tail: Tail,
 }
 
-/// The abbreviations that a block has defined, numbered from 1.
+/// The abbreviations that a block has defined.
 #[derive(Clone, Default)]
 pub(super) struct Abbreviations {
     scalars: Vec<Scalar>,
@@ -113,19 +113,13 @@ impl Abbreviations {
         Ok(())
     }
 
-    /// The code and the operands of the record at `bits`. Number 0 means no abbreviation.
+    /// The code and the operands of the record at `bits`.
     #[inline]
     pub(super) fn operands<'a>(&self, number: u32, bits: Bits<'a>) -> Option<Operands<'_, 'a>> {
-        let (scalars, tail) = match number.checked_sub(1) {
-            None => (&[Scalar::Vbr(6)][..], Tail::Array(Scalar::Vbr(6))),
-            Some(position) => {
-                let found = self.defined.get(position as usize)?;
-                (&self.scalars[found.scalars.clone()], found.tail)
-            }
-        };
+        let found = self.defined.get(number as usize)?;
         Some(Operands {
-            scalars: scalars.iter(),
-            tail,
+            scalars: self.scalars[found.scalars.clone()].iter(),
+            tail: found.tail,
             run: Run {
                 bits,
                 element: Scalar::Char6,
@@ -143,13 +137,33 @@ pub(super) struct Run<'a> {
     pub(super) left: usize,
 }
 
+impl<'a> Run<'a> {
+    /// The operands of a record without an abbreviation, whose number comes next.
+    #[inline(always)]
+    pub(super) fn unabbreviated(mut bits: Bits<'a>) -> Result<Self> {
+        let (left, element) = (bits.count(6)?, Scalar::Vbr(6));
+        Ok(Self {
+            bits,
+            element,
+            left,
+        })
+    }
+}
+
 impl Iterator for Run<'_> {
     type Item = u64;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<u64> {
         self.left = self.left.checked_sub(1)?;
-        Some(self.element.read(&mut self.bits))
+        Some(match self.element {
+            Scalar::Vbr(6) => self.bits.vbr6(),
+            element => element.read(&mut self.bits),
+        })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
     }
 }
 
@@ -159,6 +173,13 @@ pub(super) struct Operands<'s, 'a> {
     /// `None` once `run` has taken its place.
     tail: Tail,
     run: Run<'a>,
+}
+
+impl<'a> From<Run<'a>> for Operands<'_, 'a> {
+    fn from(run: Run<'a>) -> Self {
+        let (scalars, tail) = ([].iter(), Tail::None);
+        Self { scalars, tail, run }
+    }
 }
 
 impl<'a> Operands<'_, 'a> {
@@ -184,6 +205,15 @@ impl<'a> Operands<'_, 'a> {
             }
         }
         Ok(())
+    }
+
+    fn next_before_run(&mut self) -> Option<u64> {
+        if let Some(scalar) = self.scalars.next() {
+            return Some(scalar.read(&mut self.run.bits));
+        }
+        // A bad length was reported when the record was first passed.
+        self.begin_tail().ok()?;
+        self.run.next()
     }
 
     /// The tail, or as much as is left of it; scalars before it are passed over.
@@ -224,6 +254,14 @@ impl<'a> Operands<'_, 'a> {
     #[inline]
     pub(super) fn require<const N: usize>(&mut self) -> Result<[u64; N]> {
         let mut values = [0; N];
+        if self.run.element == Scalar::Vbr(6) && self.run.left >= N {
+            let mut bits = self.run.bits;
+            for value in &mut values {
+                *value = bits.vbr6();
+            }
+            (self.run.bits, self.run.left) = (bits, self.run.left - N);
+            return Ok(values);
+        }
         for value in &mut values {
             let next = self.next();
             *value = next.ok_or_else(|| self.run.bits.damaged("a record is too short"))?;
@@ -240,15 +278,12 @@ impl<'a> Operands<'_, 'a> {
 impl Iterator for Operands<'_, '_> {
     type Item = u64;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<u64> {
-        if let Some(scalar) = self.scalars.next() {
-            return Some(scalar.read(&mut self.run.bits));
-        }
-        if self.run.left == 0 {
-            // A bad length was reported when the record was first passed.
-            self.begin_tail().ok()?;
-        }
-        self.run.next()
+        self.run.next().or_else(|| self.next_before_run())
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.scalars.len() + self.run.left, None)
     }
 }

@@ -1,13 +1,13 @@
 //! Attribute lists, and the groups that they consist of: one for the function, one for its result
 //! and one for each parameter.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::abbreviation::{Operands, Scalar};
 use super::block::{Block, Record};
-use super::block_id;
 use super::module::Module;
 use super::table::{Role, Table};
+use super::{USUAL_COUNT, block_id};
 use crate::Context;
 use crate::error::{ReadError, Result, bail};
 use crate::ir::attributes::{AttributeList, FunctionAttributes, Keyword};
@@ -40,9 +40,7 @@ pub(super) struct Passing {
 
 pub(super) struct AttributeTables<'a> {
     lists: Table<'a>,
-    group_block: Option<Block<'a>>,
-    /// Those that have been passed so far, by their numbers.
-    groups: HashMap<u64, Group>,
+    pub(super) groups: Groups<'a>,
 }
 
 impl<'a> AttributeTables<'a> {
@@ -57,54 +55,33 @@ impl<'a> AttributeTables<'a> {
         };
         Self {
             lists: Table::new(lists, "attribute list", role_of),
-            group_block: module.enter(block_id::ATTRIBUTE_GROUPS),
-            groups: HashMap::default(),
+            groups: Groups {
+                block: module.enter(block_id::ATTRIBUTE_GROUPS),
+                passed: HashMap::with_capacity(USUAL_COUNT),
+            },
         }
     }
 
-    /// The numbers of the groups in a list that describe the function; LLVM writes at most one.
-    pub(super) fn function_groups(&mut self, list: u64) -> Result<Vec<u64>> {
-        let mut groups = self.members(list)?;
-        groups.retain(|(_, group)| group.slot == FUNCTION_SLOT);
-        Ok(groups.into_iter().map(|(number, _)| number).collect())
-    }
-
-    /// The numbers of all groups that describe functions or calls, in order.
-    pub(super) fn all_function_groups(&mut self) -> Result<Vec<u64>> {
-        while self.pass_group()? {}
-        let groups = self
-            .groups
-            .iter()
-            .filter(|(_, it)| it.slot == FUNCTION_SLOT);
-        let mut numbers: Vec<u64> = groups.map(|(number, _)| *number).collect();
-        numbers.sort_unstable();
-        Ok(numbers)
-    }
-
-    pub(super) fn function_attributes(
-        &mut self,
-        groups: &[u64],
-        context: &mut Context,
-    ) -> Result<FunctionAttributes> {
-        if let [only] = groups {
-            return self.remembered(*only, context);
+    /// The number of the group in a list that describes the function itself.
+    pub(super) fn function_group(&mut self, list: u64) -> Result<Option<u64>> {
+        for number in members(&mut self.lists, list)? {
+            if self.groups.get(number)?.slot == FUNCTION_SLOT {
+                return Ok(Some(number));
+            }
         }
-        let mut all = AttributeList::default();
-        for &group in groups {
-            all.add_group(&self.remembered(group, context)?, context.budget)?;
-        }
-        Ok(all.finish())
+        Ok(None)
     }
 
     /// How each of a function's `count` parameters is passed.
     pub(super) fn passing(&mut self, list: u64, count: usize) -> Result<Vec<Passing>> {
         let mut parameters = vec![Passing::default(); count];
-        for (_, group) in self.members(list)? {
+        for number in members(&mut self.lists, list)? {
+            let group = self.groups.get(number)?;
             let position = group.slot.checked_sub(1).and_then(|at| at.try_into().ok());
             let Some(passing) = position.and_then(|at: usize| parameters.get_mut(at)) else {
                 continue;
             };
-            let values: Vec<u64> = self.attributes_of(group)?.collect();
+            let values: Vec<u64> = self.groups.attributes_of(group)?.collect();
             each_attribute(&values, |attribute| match attribute {
                 Attribute::Valued(BY_REF, referent) => passing.referent = Some(referent),
                 Attribute::Valued(ALIGN, bytes) => passing.align = Some(bytes),
@@ -113,20 +90,49 @@ impl<'a> AttributeTables<'a> {
         }
         Ok(parameters)
     }
+}
+
+/// The numbers of a list's groups. Lists count from 1, and 0 is the empty one.
+fn members(lists: &mut Table, list: u64) -> Result<impl Iterator<Item = u64>> {
+    let found = list.checked_sub(1).map(|at| lists.get(at)).transpose()?;
+    Ok(found.into_iter().flat_map(|(_, numbers)| numbers))
+}
+
+/// Finds groups by number, and reads their block only as far as that takes.
+pub(super) struct Groups<'a> {
+    block: Option<Block<'a>>,
+    passed: HashMap<u64, Group>,
+}
+
+impl<'a> Groups<'a> {
+    /// The numbers of all groups that describe functions or calls, in order.
+    pub(super) fn of_functions(&mut self) -> Result<Vec<u64>> {
+        while self.pass_next()? {}
+        let groups = self
+            .passed
+            .iter()
+            .filter(|(_, it)| it.slot == FUNCTION_SLOT);
+        let mut numbers: Vec<u64> = groups.map(|(number, _)| *number).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
 
     /// Decodes a group, unless an earlier one had the same bits. Most of a small module is its
     /// feature strings, and most modules of a build repeat them.
-    fn remembered(&mut self, number: u64, context: &mut Context) -> Result<FunctionAttributes> {
-        let (group, memos) = (self.group(number)?, &mut *context.memos);
+    pub(super) fn decode(
+        &mut self,
+        number: u64,
+        context: &mut Context,
+    ) -> Result<FunctionAttributes> {
+        let (group, memos) = (self.get(number)?, &mut *context.memos);
         let operands = self.attributes_of(group)?;
         if operands.scalars_left() > 0 {
-            return decode(&operands.collect::<Vec<_>>(), &mut memos.strings);
+            return function_attributes(&operands.collect::<Vec<_>>(), &mut memos.strings);
         }
         let mut run = operands.into_tail()?;
-        // The shortest attribute is a string of two operands.
-        context.budget.charge(run.left.saturating_mul(8))?;
+        context.budget.charge_for::<u64>(run.left)?;
         if run.element != Scalar::Vbr(6) {
-            return decode(&run.collect::<Vec<_>>(), &mut memos.strings);
+            return function_attributes(&run.collect::<Vec<_>>(), &mut memos.strings);
         }
         memos.key.clear();
         memos.key.extend(run.left.to_le_bytes());
@@ -136,33 +142,24 @@ impl<'a> AttributeTables<'a> {
         }
         let mut values = Vec::new();
         run.bits.read_vbr6(run.left, &mut values);
-        let decoded = decode(&values, &mut memos.strings)?;
+        let decoded = function_attributes(&values, &mut memos.strings)?;
         Ok(memos.attribute_groups.keep(&memos.key, decoded))
     }
 
-    fn members(&mut self, list: u64) -> Result<Vec<(u64, Group)>> {
-        let Some(position) = list.checked_sub(1) else {
-            return Ok(Vec::new());
-        };
-        let numbers: Vec<u64> = self.lists.get(position)?.1.collect();
-        let member = |number| Ok((number, self.group(number)?));
-        numbers.into_iter().map(member).collect()
-    }
-
-    fn group(&mut self, number: u64) -> Result<Group> {
+    fn get(&mut self, number: u64) -> Result<Group> {
         loop {
-            if let Some(group) = self.groups.get(&number) {
+            if let Some(group) = self.passed.get(&number) {
                 return Ok(*group);
             }
-            if !self.pass_group()? {
+            if !self.pass_next()? {
                 bail!("invalid bitcode: attribute group {number} is not defined");
             }
         }
     }
 
     /// Notes the block's next group, if it has one.
-    fn pass_group(&mut self) -> Result<bool> {
-        let Some(block) = &mut self.group_block else {
+    fn pass_next(&mut self) -> Result<bool> {
+        let Some(block) = &mut self.block else {
             return Ok(false);
         };
         let Some(record) = block.find(GROUP)? else {
@@ -170,19 +167,19 @@ impl<'a> AttributeTables<'a> {
         };
         let [number, slot] = block.operands(record)?.require()?;
         block.budget.charge_for::<Group>(1)?;
-        self.groups.entry(number).or_insert(Group { slot, record });
+        self.passed.entry(number).or_insert(Group { slot, record });
         Ok(true)
     }
 
     fn attributes_of(&self, group: Group) -> Result<Operands<'_, 'a>> {
-        let block = self.group_block.as_ref().ok_or_else(malformed)?;
+        let block = self.block.as_ref().ok_or_else(malformed)?;
         let mut operands = block.operands(group.record)?;
         let [_number, _slot] = operands.require()?;
         Ok(operands)
     }
 }
 
-fn decode(values: &[u64], strings: &mut Strings) -> Result<FunctionAttributes> {
+fn function_attributes(values: &[u64], strings: &mut Strings) -> Result<FunctionAttributes> {
     let mut list = AttributeList::default();
     let mut intern = |text: &[u64]| {
         let bytes: Vec<u8> = text.iter().map(|&byte| byte as u8).collect();

@@ -44,12 +44,12 @@ impl<'a> Bits<'a> {
     }
 
     /// At least the next 57 bits.
-    #[inline]
+    #[inline(always)]
     fn peek(&self) -> u64 {
         let start = (self.position / 8) as usize;
         let word = match self.bytes.get(start..start + 8).map(<[u8; 8]>::try_from) {
             Some(Ok(word)) => u64::from_le_bytes(word),
-            _ => short_word(self.rest()),
+            _ => short_word(self.bytes, start),
         };
         word >> (self.position % 8)
     }
@@ -76,10 +76,32 @@ impl<'a> Bits<'a> {
         value
     }
 
+    /// `vbr(6)`, with a short cut for values below 1024.
+    #[inline(always)]
+    pub(super) fn vbr6(&mut self) -> u64 {
+        let word = self.peek();
+        if word & 0x820 == 0x820 {
+            let value;
+            (value, self.position) = self.long_vbr6();
+            return value;
+        }
+        // Without a branch: whether a second chunk follows is hard to predict.
+        let second = word >> 5 & 1;
+        self.position += 6 + 6 * second;
+        word & 0x1f | word >> 1 & 0x3e0 & second.wrapping_neg()
+    }
+
+    /// The value and the position after it. Taking a copy lets the caller's cursor stay in
+    /// registers.
+    #[inline(never)]
+    fn long_vbr6(mut self) -> (u64, u64) {
+        (self.vbr(6), self.position)
+    }
+
     /// The length of an array whose elements take at least `width` bits each.
     #[inline]
     pub(super) fn count(&mut self, width: u8) -> Result<usize> {
-        let count = self.vbr(6);
+        let count = self.vbr6();
         if count.saturating_mul(width.into()) > self.end().saturating_sub(self.position) {
             return Err(self.damaged("an array is longer than its block"));
         }
@@ -174,7 +196,7 @@ impl<'a> Bits<'a> {
                 values.extend([0, 12, 24, 36].map(value));
                 self.position += LANE_BITS;
             } else {
-                values.push(self.vbr(6));
+                values.push(self.vbr6());
             }
         }
     }
@@ -185,11 +207,13 @@ impl<'a> Bits<'a> {
         let (words, _) = self.rest().as_chunks::<8>();
         let following = words.get(1..).unwrap_or_default();
         let whole = following.len().min((length / 64) as usize);
-        let pairs = words[..whole].iter().zip(following);
-        bytes.extend(pairs.flat_map(|(low, high)| {
+        let start = bytes.len();
+        bytes.resize(start + whole * 8, 0);
+        let copies = bytes[start..].as_chunks_mut().0;
+        for ((copy, low), high) in copies.iter_mut().zip(words).zip(following) {
             let (low, high) = (u64::from_le_bytes(*low), u64::from_le_bytes(*high));
-            (low >> shift | high << 1 << (63 - shift)).to_le_bytes()
-        }));
+            *copy = (low >> shift | high << 1 << (63 - shift)).to_le_bytes();
+        }
         self.position += whole as u64 * 64;
         while self.position < end {
             bytes.push(self.fixed((end - self.position).min(8) as u8) as u8);
@@ -197,11 +221,12 @@ impl<'a> Bits<'a> {
     }
 }
 
-/// Fewer than eight bytes, filled up with zeros.
+/// The last few bytes from `start` on, filled up with zeros.
 #[cold]
-fn short_word(bytes: &[u8]) -> u64 {
+#[inline(never)]
+fn short_word(bytes: &[u8], start: usize) -> u64 {
     let add = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
-    bytes.iter().rfold(0, add)
+    bytes.get(start..).unwrap_or_default().iter().rfold(0, add)
 }
 
 #[cfg(test)]

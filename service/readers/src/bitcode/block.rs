@@ -4,10 +4,15 @@ use std::mem;
 
 use foldhash::HashMap;
 
-use super::abbreviation::{Abbreviations, Operands};
+use super::abbreviation::{Abbreviations, Operands, Run};
 use super::bits::Bits;
 use crate::budget::Budget;
 use crate::error::{ReadError, Result};
+
+const END: u32 = 0;
+const BLOCK: u32 = 1;
+const ABBREVIATION: u32 = 2;
+const UNABBREVIATED: u32 = 3;
 
 /// A block that has been passed over, and may be entered later.
 #[derive(Clone, Copy)]
@@ -22,7 +27,9 @@ pub(super) struct BlockAt<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Record {
     pub(super) code: u32,
-    abbreviation: u32,
+    /// [`UNABBREVIATED`], or above that a defined abbreviation.
+    kind: u32,
+    /// After the code, unless an abbreviation has to be followed from its beginning.
     start: u64,
     pub(super) end: u64,
 }
@@ -70,21 +77,15 @@ impl<'a> Block<'a> {
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Entry<'a>>> {
-        const END: u64 = 0;
-        const BLOCK: u64 = 1;
-        const ABBREVIATION: u64 = 2;
-        const UNABBREVIATED: u64 = 3;
         while !self.has_ended {
-            let kind = self.bits.fixed(self.width);
+            let kind = self.bits.fixed(self.width) as u32;
             self.bits.check()?;
             match kind {
                 END => self.has_ended = true,
                 BLOCK => return Ok(Some(Entry::Block(self.pass_block()?))),
                 ABBREVIATION => self.abbreviations.define(&mut self.bits, self.budget)?,
-                _ => {
-                    let record = self.pass_record((kind - UNABBREVIATED) as u32)?;
-                    return Ok(Some(Entry::Record(record)));
-                }
+                UNABBREVIATED => return Ok(Some(Entry::Record(self.pass_unabbreviated()?))),
+                _ => return Ok(Some(Entry::Record(self.pass_abbreviated(kind)?))),
             }
         }
         Ok(None)
@@ -113,9 +114,13 @@ impl<'a> Block<'a> {
     /// The operands of one of this block's records.
     #[inline]
     pub(super) fn operands(&self, record: Record) -> Result<Operands<'_, 'a>> {
-        let mut operands = self.with_code(record.abbreviation, self.bits.at(record.start))?;
         self.budget
             .charge((record.end - record.start) as usize / 8)?;
+        let bits = self.bits.at(record.start);
+        if record.kind == UNABBREVIATED {
+            return Ok(Run::unabbreviated(bits)?.into());
+        }
+        let mut operands = self.with_code(record.kind, bits)?;
         operands.next();
         Ok(operands)
     }
@@ -125,26 +130,40 @@ impl<'a> Block<'a> {
     }
 
     #[inline]
-    fn with_code(&self, abbreviation: u32, bits: Bits<'a>) -> Result<Operands<'_, 'a>> {
-        let operands = self.abbreviations.operands(abbreviation, bits);
+    fn with_code(&self, kind: u32, bits: Bits<'a>) -> Result<Operands<'_, 'a>> {
+        let operands = self.abbreviations.operands(kind - UNABBREVIATED - 1, bits);
         let operands = operands.ok_or_else(|| bits.damaged("an abbreviation is not defined"))?;
         // Literals take no bits, so an abbreviation may be far longer than its records.
         self.budget.charge(operands.scalars_left())?;
         Ok(operands)
     }
 
-    #[inline]
-    fn pass_record(&mut self, abbreviation: u32) -> Result<Record> {
+    #[inline(always)]
+    fn pass_unabbreviated(&mut self) -> Result<Record> {
+        let mut bits = self.bits;
+        let (code, start) = (bits.vbr6(), bits.position());
+        let mut operands = Run::unabbreviated(bits)?;
+        operands.bits.skip_vbr6(operands.left);
+        self.bits = operands.bits;
+        self.bits.check()?;
+        Ok(self.passed(code, UNABBREVIATED, start))
+    }
+
+    fn pass_abbreviated(&mut self, kind: u32) -> Result<Record> {
         let start = self.bits.position();
-        let mut operands = self.with_code(abbreviation, self.bits)?;
+        let mut operands = self.with_code(kind, self.bits)?;
         let [code] = operands.require()?;
         self.bits = operands.into_end()?;
-        Ok(Record {
+        Ok(self.passed(code, kind, start))
+    }
+
+    fn passed(&self, code: u64, kind: u32, start: u64) -> Record {
+        Record {
             code: code.try_into().unwrap_or(u32::MAX),
-            abbreviation,
+            kind,
             start,
             end: self.bits.position(),
-        })
+        }
     }
 
     fn pass_block(&mut self) -> Result<BlockAt<'a>> {

@@ -1,11 +1,11 @@
 //! The functions that a module defines, and its kernels.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{Function, KernelParameter};
 
-use super::Tables;
 use super::module::{Definition, Module};
+use super::{Tables, USUAL_COUNT};
 use crate::Context;
 use crate::error::Result;
 use crate::ir::symbols::Linkage;
@@ -22,7 +22,10 @@ pub(super) fn define(
     let resolvers = module.resolvers();
     let resolvers = resolvers.map(|value| tables.constants.without_cast(value?));
     let resolvers: HashSet<u64> = resolvers.collect::<Result<_>>()?;
-    let mut classes = Classes::default();
+    let mut classes = Classes {
+        by_list: HashMap::with_capacity(USUAL_COUNT),
+        by_group: HashMap::default(),
+    };
     for definition in module.definitions() {
         let definition = definition?;
         if known.contains(definition.name) {
@@ -44,10 +47,9 @@ pub(super) fn define(
 }
 
 /// Many functions share an attribute list, and many lists differ only in their parameters' groups.
-#[derive(Default)]
 struct Classes {
     by_list: HashMap<u64, Function>,
-    by_groups: HashMap<Vec<u64>, Function>,
+    by_group: HashMap<Option<u64>, Function>,
 }
 
 impl Classes {
@@ -61,15 +63,13 @@ impl Classes {
         if let Some(&known) = self.by_list.get(&list) {
             return Ok(known);
         }
-        let groups = tables.attributes.function_groups(list)?;
-        let class = match self.by_groups.get(&groups) {
+        let group = tables.attributes.function_group(list)?;
+        let class = match self.by_group.get(&group) {
             Some(&known) => known,
             None => {
-                let attributes = tables.attributes.function_attributes(&groups, context)?;
-                *self
-                    .by_groups
-                    .entry(groups)
-                    .or_insert(builder.classify(attributes))
+                let decoded = group.map(|group| tables.attributes.groups.decode(group, context));
+                let class = builder.classify(decoded.transpose()?.unwrap_or_default());
+                *self.by_group.entry(group).or_insert(class)
             }
         };
         self.by_list.insert(list, class);

@@ -2,8 +2,8 @@
 
 use super::abbreviation::Operands;
 use super::block::{Block, BlockAt, BlockInfo, Entry, Record};
-use super::block_id;
 use super::container::ModuleAt;
+use super::{USUAL_COUNT, block_id};
 use crate::budget::Budget;
 use crate::error::{Result, bail};
 use crate::ir::symbols::{Global, GlobalKind, Linkage};
@@ -48,11 +48,11 @@ impl<'a> Module<'a> {
             block: Block::enter(at.block, budget),
             names: at.names,
             info: BlockInfo::default(),
-            blocks: Vec::new(),
+            blocks: Vec::with_capacity(8),
             triple: None,
             data_layout: None,
             assembly: None,
-            globals: Vec::new(),
+            globals: Vec::with_capacity(USUAL_COUNT),
         };
         while let Some(entry) = module.block.next()? {
             match entry {

@@ -1,5 +1,6 @@
 //! Blocks whose records are numbered in order: types, constants and attribute lists.
 
+use super::USUAL_COUNT;
 use super::abbreviation::Operands;
 use super::block::{Block, Record};
 use crate::error::{Result, bail};
@@ -33,7 +34,7 @@ impl<'a> Table<'a> {
             block,
             noun,
             role_of,
-            entries: Vec::new(),
+            entries: Vec::with_capacity(USUAL_COUNT),
             names: Vec::new(),
         }
     }
