@@ -2,8 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use subtarget_proto::v1::digest::Function;
@@ -148,13 +148,13 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub(crate) fn of(path: &Path) -> Result<Self> {
+        // A pipe can be opened and read only once, which is for the readers to do.
+        if path.metadata().in_file(path)?.file_type().is_fifo() {
+            return Ok(Self::Other);
+        }
         let mut head = [0; 2048];
-        // A positioned read takes nothing out of a pipe.
-        let head = match File::open(path).and_then(|file| file.read_at(&mut head, 0)) {
-            Ok(length) => &head[..length],
-            Err(error) if error.kind() == io::ErrorKind::NotSeekable => return Ok(Self::Other),
-            Err(error) => return Err(Failure::in_file(path, error)),
-        };
+        let length = File::open(path).and_then(|mut file| file.read(&mut head));
+        let head = &head[..length.in_file(path)?];
         Ok(match head {
             [0x7f, b'E', b'L', b'F', ..]
             | [b'B', b'C', 0xc0, 0xde, ..]
@@ -205,8 +205,7 @@ pub(crate) fn expand_thin_archives(inputs: &[Input]) -> Result<Option<Vec<Input>
     let mut nesting = Nesting::default();
     let mut expanded = Vec::new();
     let mut found = false;
-    // Opening a named pipe for a second time would wait for ever.
-    let is_thin = |path: &&Path| path.is_file() && matches!(Kind::of(path), Ok(Kind::ThinArchive));
+    let is_thin = |path: &&Path| matches!(Kind::of(path), Ok(Kind::ThinArchive));
     for input in inputs {
         if let Some(archive) = input.path().filter(is_thin) {
             found = true;
