@@ -1,0 +1,10 @@
+//! The API, end to end over loopback.
+
+mod cache;
+mod client;
+mod harness;
+mod lifecycle;
+mod limits;
+mod manual;
+mod resolve;
+mod upload;
