@@ -1,6 +1,6 @@
 //! Measures the cache alone, on Linux: hits, writes, and both limits over many rotations.
 //!
-//!     cargo bench -p subtarget-cache -- [MAX-DISK-MIB [MAX-MEMORY-MIB [VALUE-BYTES [ROTATIONS]]]]
+//!     cargo bench -p subtarget-cache --bench soak -- [MAX-DISK-MIB [MAX-MEMORY-MIB [VALUE-BYTES [ROTATIONS]]]]
 
 #[path = "../tests/cache/support.rs"]
 #[expect(dead_code, reason = "shared with the tests")]
@@ -11,6 +11,7 @@ use std::{env, fs, hint::black_box, time::Instant};
 use support::{Blob, MIB, Scratch, Set, real_size};
 
 const BATCH: u32 = 500;
+const LOOKUPS: u32 = 1_000_000;
 
 #[tokio::main]
 async fn main() {
@@ -37,11 +38,14 @@ async fn first_entries(scratch: &Scratch, set: Set) {
     );
 
     let (keys, start) = (set.keys(), Instant::now());
-    let lookups = keys.iter().cycle().take(1_000_000);
+    let lookups = keys.iter().cycle().take(LOOKUPS as usize);
     let hits = lookups
-        .filter(|key| black_box(cache.peek::<Blob>(key)).is_some())
+        .filter_map(|key| black_box(cache.peek::<Blob>(key)))
         .count();
-    println!("memory hit: {:?}", start.elapsed() / hits.max(1) as u32);
+    println!(
+        "memory look-up: {:?}, {hits} hits in {LOOKUPS}",
+        start.elapsed() / LOOKUPS
+    );
 }
 
 async fn soak(scratch: &Scratch, value_bytes: usize, rotations: u64) {

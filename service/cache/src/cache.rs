@@ -143,12 +143,16 @@ impl Cache {
         let tiers = &*self.0;
         let _moving = tiers.moving.read().await;
         let shared_stamp = tiers.shared.as_ref().map(Shared::stamp).unwrap_or_default();
+        let shared = tiers
+            .shared
+            .as_ref()
+            .map(|shared| shared.put(entries.clone()));
         for batch in entries.chunks(disk::BATCH) {
             tiers.disk.room_in(Lane::Fresh).await;
             tiers.store(Lane::Fresh, batch, &shared_stamp);
         }
-        match &tiers.shared {
-            Some(shared) => shared.put(entries).await,
+        match shared {
+            Some(put) => put.await.unwrap_or(false),
             None => false,
         }
     }

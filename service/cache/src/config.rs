@@ -10,6 +10,7 @@ pub struct Config {
     /// The most bytes that `data_dir` may hold.
     pub max_disk: u64,
     /// The cache's whole share of the process: the memory tier, sled and the write queues.
+    /// Under load sled alone needs about 32 MiB, so a smaller figure is exceeded.
     pub max_memory: u64,
     pub shared: Option<SharedConfig>,
 }
@@ -49,12 +50,16 @@ pub(crate) struct Shares {
     pub(crate) generation: u64,
 }
 
+/// What two generations take however little they hold: page tables, and pages that sled evicts late.
+const SLED_OVERHEAD: u64 = 24 << 20;
+
 impl Shares {
     pub(crate) fn of(max_memory: u64) -> Shares {
+        let rest = max_memory.saturating_sub(SLED_OVERHEAD).max(max_memory / 4);
         Shares {
-            memory_tier: max_memory / 2,
-            queue: max_memory / 32,
-            generation: max_memory / 16 * 3,
+            memory_tier: rest / 2,
+            queue: rest / 32,
+            generation: rest / 16 * 3,
         }
     }
 }

@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::{
     sync::{RwLock, RwLockWriteGuard},
-    task::{JoinSet, spawn_blocking},
+    task::{JoinHandle, JoinSet, spawn_blocking},
     time,
 };
 
@@ -113,9 +113,11 @@ impl Shared {
             .unwrap_or_default()
     }
 
-    /// True if Valkey acknowledged all.
-    pub(crate) async fn put(&self, entries: Vec<Entry>) -> bool {
-        self.inner.put(entries).await
+    /// True if Valkey acknowledged all. Goes on if its caller is cancelled, since
+    /// the entries are already stamped as shared.
+    pub(crate) fn put(&self, entries: Vec<Entry>) -> JoinHandle<bool> {
+        let inner = self.inner.clone();
+        tokio::spawn(async move { inner.put(entries).await })
     }
 
     /// Queues `entry`, and returns the stamp that it has earned.

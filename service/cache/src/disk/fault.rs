@@ -62,3 +62,27 @@ pub(super) fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, F
         )))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_damage() {
+        let fault = contain::<()>(|| panic!("bad page"));
+        assert_eq!(fault, Err(Fault::Damage("sled panicked: bad page".into())));
+    }
+
+    #[test]
+    fn a_want_of_space_descriptors_or_rights_is_not() {
+        let (eacces, emfile, enospc, erofs) = (13, 24, 28, 30);
+        for code in [eacces, emfile, enospc, erofs] {
+            // sled hands out clones of its first error, which keep only the kind.
+            let error = sled::Error::Io(io::Error::from_raw_os_error(code));
+            assert!(
+                matches!(error.clone().into(), Fault::Unavailable(_)),
+                "{error}"
+            );
+        }
+    }
+}

@@ -12,7 +12,7 @@ const LEAST_ROOM: u64 = SEGMENT_BYTES;
 const LEAST_DISK: u64 = 2 << 20;
 
 /// sled's tables for an entry stay in memory even when the entry does not.
-const MEMORY_PER_WRITE: u64 = 64;
+const MEMORY_PER_WRITE: u64 = 80;
 /// sled counts a cached page by its size on disk, but it takes several times that.
 const PAGE_INFLATION: u64 = 4;
 const MAX_PAGE_CACHE: u64 = 16 << 20;
@@ -35,6 +35,11 @@ pub(super) struct GenerationSize {
 }
 
 impl GenerationSize {
+    /// After a crash, a generation may hold bytes of writes that it never counted.
+    fn is_empty(self) -> bool {
+        self.writes == 0 && self.bytes <= GENERATION_SLACK
+    }
+
     /// What it could take without another write.
     fn claim(self) -> u64 {
         self.bytes + self.writes * SNAPSHOT_BYTES_PER_WRITE + GENERATION_SLACK
@@ -128,7 +133,7 @@ impl Limits {
             Plan::Write(credit)
         } else if usage.damaged > 0 && !young_is_full {
             Plan::DropDamaged
-        } else if young_is_full && usage.young.writes > 0 {
+        } else if young_is_full && !usage.young.is_empty() {
             Plan::Rotate
         } else if usage.old.bytes > 0 && budget == self.max_disk && !young_is_full {
             Plan::DropOld
@@ -194,6 +199,26 @@ mod tests {
         check([0, 0, 0, 0], 0, Some(Plan::Wait));
         check([0, 30, 0, 0], 0, Some(Plan::Wait));
         check([10, 49, 0, 0], 0, Some(Plan::Wait));
+    }
+
+    #[test]
+    fn a_generation_filled_by_uncounted_writes_is_rotated() {
+        let limits = Limits::new(100 * MIB, 0).unwrap();
+        let young = GenerationSize {
+            bytes: 49 * MIB,
+            writes: 0,
+        };
+        assert_eq!(
+            limits.plan(
+                &Usage {
+                    young,
+                    free: u64::MAX,
+                    ..Usage::default()
+                },
+                MIB
+            ),
+            Plan::Rotate
+        );
     }
 
     #[test]

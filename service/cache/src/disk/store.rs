@@ -75,10 +75,11 @@ impl Store {
         Ok(())
     }
 
-    /// Opens every generation that exists, and finds room for writing.
+    /// Opens every generation that exists, and gets the young one ready for writing.
     pub(super) fn prepare(&mut self) -> Result<(), Fault> {
         self.reopen()?;
         self.make_room(0)?;
+        self.young()?;
         // The next write may be far off.
         self.credit = Credit::default();
         Ok(())
@@ -89,11 +90,13 @@ impl Store {
         if !self.afford(Generation::cost(sealed.len()))? {
             return Ok(false);
         }
-        let young = match self.shelf.get(Age::Young) {
-            Some(young) => young,
-            None => self.open_generation(Age::Young)?,
-        };
-        young.insert(key, sealed).map(|()| true)
+        self.young()?.insert(key, sealed).map(|()| true)
+    }
+
+    fn young(&mut self) -> Result<Arc<Generation>, Fault> {
+        self.shelf
+            .get(Age::Young)
+            .map_or_else(|| self.open_generation(Age::Young), Ok)
     }
 
     pub(super) fn is_young(&self, key: &Key) -> bool {

@@ -193,3 +193,10 @@ impl Writer {
         };
     }
 }
+
+impl Drop for Writer {
+    /// Should the thread panic, nobody may be left waiting for room.
+    fn drop(&mut self) {
+        self.places.queue.close();
+    }
+}

@@ -13,7 +13,7 @@ use crate::{SharedState, Stats, epoch::Epoch, stats::Counter};
 /// So that an idle replica notices an outage too.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 const FIRST_PROBE_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_PROBE_DELAY: Duration = Duration::from_secs(1);
+const LONGEST_PROBE_DELAY: Duration = Duration::from_secs(2);
 /// Handshakes with a whole cluster may take longer than a call is allowed.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -100,9 +100,9 @@ impl Link {
 
     /// Connects, watches the connection, and connects again, for ever.
     pub(super) async fn maintain(&self) {
-        let mut previous = None;
+        let (mut previous, mut delay) = (None, FIRST_PROBE_DELAY);
         loop {
-            let connection = self.probe_until_up(previous).await;
+            let connection = self.probe_until_up(previous, &mut delay).await;
             *self.connection.write() = Some(connection.clone());
             self.epoch.advance();
             self.attempted.notify_one();
@@ -113,16 +113,21 @@ impl Link {
                     .await
                     .is_err()
                 {
+                    // Not sooner: a server may answer pings and still fail every call.
+                    delay = FIRST_PROBE_DELAY;
                     let _ = self.call(Connection::primaries).await;
                 }
             }
             previous = Some(connection);
-            time::sleep(FIRST_PROBE_DELAY).await;
+            back_off(&mut delay).await;
         }
     }
 
-    async fn probe_until_up(&self, previous: Option<Connection>) -> Connection {
-        let mut delay = FIRST_PROBE_DELAY;
+    async fn probe_until_up(
+        &self,
+        previous: Option<Connection>,
+        delay: &mut Duration,
+    ) -> Connection {
         let mut is_reported = previous.is_some();
         loop {
             match self.probe(previous.as_ref()).await {
@@ -134,8 +139,7 @@ impl Link {
             }
             self.errors.add(1);
             self.attempted.notify_one();
-            time::sleep(delay).await;
-            delay = LONGEST_PROBE_DELAY.min(delay * 2);
+            back_off(delay).await;
         }
     }
 
@@ -166,6 +170,11 @@ impl Link {
         };
         stats.shared_errors = self.errors.get();
     }
+}
+
+async fn back_off(delay: &mut Duration) {
+    time::sleep(*delay).await;
+    *delay = LONGEST_PROBE_DELAY.min(*delay * 2);
 }
 
 async fn within<T>(

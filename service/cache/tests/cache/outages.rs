@@ -27,8 +27,8 @@ async fn be_the_victim(data_dir: PathBuf) {
     let cache = Cache::open(config).await.unwrap();
     DURABLE.put(&cache).await;
     println!("stored");
-    for number in 200..10_000 {
-        Set(number..number + 1, 1000).put(&cache).await;
+    for first in (200..40_000).step_by(20) {
+        Set(first..first + 20, 1000).put(&cache).await;
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }

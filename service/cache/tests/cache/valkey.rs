@@ -197,3 +197,24 @@ async fn a_value_under_another_key_is_a_miss() {
     assert_eq!(Set(0..2, 100).found(&b).await, 1);
     assert_eq!(b.stats().damaged_values, 1);
 }
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_batch_is_sent_whole_before_any_reply() {
+    for nodes in [1, 3] {
+        let valkey = Valkey::new(nodes, Security::Open).await;
+        let (cache, _scratch) = replica(&valkey.config()).await;
+        valkey.run_everywhere("CLIENT PAUSE 60000 WRITE");
+        let put = tokio::spawn(async move { Set(0..2000, 1000).put(&cache).await });
+        eventually("the servers hold it all", async || {
+            let clients = valkey.run_everywhere("CLIENT LIST");
+            let buffered = clients
+                .split(' ')
+                .filter_map(|field| field.strip_prefix("qbuf=")?.parse::<usize>().ok());
+            buffered.sum::<usize>() > 2_000_000
+        })
+        .await;
+        valkey.run_everywhere("CLIENT UNPAUSE");
+        assert!(put.await.unwrap());
+    }
+}

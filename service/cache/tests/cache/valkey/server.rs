@@ -90,6 +90,13 @@ impl Valkey {
         self.run_on(&self.nodes[0], command)
     }
 
+    pub(super) fn run_everywhere(&self, command: &str) -> String {
+        self.nodes
+            .iter()
+            .map(|node| self.run_on(node, command) + "\n")
+            .collect()
+    }
+
     pub(super) fn keys_by_node(&self) -> Vec<usize> {
         self.nodes
             .iter()
