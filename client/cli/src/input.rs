@@ -71,6 +71,18 @@ impl Input {
             .collect()
     }
 
+    /// Drivers spell system folders like `/usr/lib/gcc/12/../../lib`, which people find hard to read.
+    pub(crate) fn shorten_name(&mut self) {
+        let is_own_name = |path: &&Path| path.is_absolute() && path.as_os_str() == &*self.name;
+        if self.name.contains("/../")
+            && let Some(path) = self.path().filter(is_own_name)
+            && let (Some(folder), Some(file)) = (path.parent(), path.file_name())
+            && let Ok(folder) = folder.canonicalize()
+        {
+            self.name = folder.join(file).to_string_lossy().into_owned();
+        }
+    }
+
     pub(crate) fn path(&self) -> Option<&Path> {
         match &self.origin {
             Origin::File(path) => Some(path),

@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
-use clap::{CommandFactory, Parser};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
     abi, admin, attributes, check, demangle, inline, inspect, kernels, library, merge, upload,
@@ -83,7 +83,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode> {
-    let command = match Command::try_parse_from(arguments()?) {
+    let command = match parse(arguments()?) {
         Ok(command) => command,
         Err(error) => return Ok(explain(&error)),
     };
@@ -121,6 +121,16 @@ fn arguments() -> Result<Vec<OsString>> {
         .map(OsString::from_vec)
         .chain(rest)
         .collect())
+}
+
+/// An empty variable counts as unset, since that is how templates of deployments leave them.
+fn parse(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
+    let ignore_empty = |option: Arg| match option.get_env().and_then(std::env::var_os) {
+        Some(value) if value.is_empty() => option.env(None),
+        _ => option,
+    };
+    let grammar = Command::command().mut_subcommands(|command| command.mut_args(ignore_empty));
+    Command::from_arg_matches_mut(&mut grammar.try_get_matches_from(arguments)?)
 }
 
 /// Prints help, the version, or a usage error. The last repeats arguments, so it is escaped.

@@ -83,7 +83,13 @@ pub(crate) fn run(options: &Options) -> Result<Verdict> {
     }
 }
 
-fn ask(options: &Options, link: Link) -> Result<CheckLinkResponse> {
+fn ask(options: &Options, mut link: Link) -> Result<CheckLinkResponse> {
+    // JSON keeps the linker's spelling, so that it can be compared with the linker's own reports.
+    if !options.query.format.json {
+        for file in &mut link.files {
+            file.input.shorten_name();
+        }
+    }
     let inputs = link.files.iter().map(|file| LinkInput {
         module: Some(file.input.module()),
         whole_archive: file.whole_archive,

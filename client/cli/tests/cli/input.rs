@@ -48,6 +48,31 @@ fn a_dash_is_standard_input() {
 }
 
 #[test]
+fn options_read_variables_that_are_not_empty() {
+    let mut merge = command(examples(), "subtarget merge dsp.ll");
+    for name in ["SERVER", "ALLOW", "TIMEOUT", "TLS_CA", "TOOLCHAIN"] {
+        merge.env(format!("SUBTARGET_{name}"), "");
+    }
+    feed(merge.env("SUBTARGET_BASELINE", "rv64gc"), b"").expect(1, &["exceeds-baseline"]);
+}
+
+#[test]
+fn only_json_keeps_a_roundabout_path() {
+    let folder = workspace();
+    let root = folder.path().canonicalize().unwrap();
+    fs::create_dir(root.join("gcc")).unwrap();
+    let root = root.display();
+    let check = |options: &str| {
+        run(
+            &folder,
+            &format!("subtarget check {options} --baseline rv64gc -- '{root}/gcc/../dsp.ll'"),
+        )
+    };
+    check("").expect(1, &[&format!("--> {root}/dsp.ll")]);
+    check("--json").expect(1, &["/gcc/../dsp.ll"]);
+}
+
+#[test]
 fn file_names_need_not_be_utf8() {
     let folder = workspace();
     let name = OsStr::from_bytes(b"caf\xe9.ll");
