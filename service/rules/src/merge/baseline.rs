@@ -216,14 +216,7 @@ fn riscv_isa(toolchain: Toolchain, xlen: Xlen, name: &str) -> Result<Isa, Text> 
             features,
         )
     } else if name.starts_with("rv") {
-        // The recorded form can also grant extensions that the toolchain has not heard of.
-        Isa::parse_march(toolchain, name).or_else(|why| {
-            let recorded = Isa::parse_recorded(toolchain, name).map(Isa::closed);
-            recorded
-                .ok()
-                .filter(|isa| isa.conflicts().is_empty())
-                .ok_or(why)
-        })?
+        Isa::parse(toolchain, name)?.closed()
     } else {
         let processors = back_end.processor_names().iter().copied();
         let hint = did_you_mean(name, processors.chain(riscv::profile_names(toolchain)));
@@ -232,6 +225,9 @@ fn riscv_isa(toolchain: Toolchain, xlen: Xlen, name: &str) -> Result<Isa, Text> 
             hint
         ]);
     };
+    if let Some(conflict) = isa.conflicts().first() {
+        return Err(text![conflict]);
+    }
     if isa.xlen() != xlen {
         return Err(text![
             "it is ",

@@ -51,7 +51,7 @@ pub(super) struct Need<'a> {
     pub(super) features: FeatureSet,
     /// RISC-V: closed.
     pub(super) isa: Option<Isa>,
-    /// RISC-V: the module's ISA strings, without what they imply where they spell out versions.
+    /// RISC-V: one for each of the module's ISA strings.
     pub(super) declared: Vec<Isa>,
     /// A string that is no ISA string, and why.
     malformed: Option<(&'a Str, Text)>,
@@ -181,11 +181,7 @@ fn need<'a>(toolchain: Toolchain, target: Target, evidence: Evidence<'a>) -> Nee
         (Evidence::Recorded(string), _) => declare(string, Isa::parse_recorded(toolchain, string)),
         (Evidence::Listed(strings), _) => {
             for string in strings {
-                let parsed = Isa::parse_recorded(toolchain, string);
-                declare(
-                    string,
-                    parsed.or_else(|_| Isa::parse_march(toolchain, string)),
-                );
+                declare(string, Isa::parse(toolchain, string));
             }
         }
         (Evidence::Processor(name), _) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::needs::{ModuleNeeds, Needs};
 use crate::sections::sides;
 use crate::summary::{FunctionTable, Module};
-use crate::target::{FunctionTarget, Memo};
+use crate::target::{FunctionTarget, Memo, Target};
 
 /// An extension or feature that the linked program needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,8 +92,12 @@ impl<'a> Needs<'a> {
             .iter()
             .zip(needs.first_group..)
             .map(|(group, at)| {
-                // A resolver that clang made says nothing of its target, and so asks for nothing.
-                let is_bare = || group.only_resolvers && !FunctionTarget::of(ir, group).is_stated();
+                // The resolvers that clang makes for these targets state nothing, and so ask for nothing.
+                let is_bare = || {
+                    matches!(self.target, Target::Aarch64 | Target::X86_64)
+                        && group.only_resolvers
+                        && !FunctionTarget::of(ir, group).is_stated()
+                };
                 Some(self.functions.features(at) - own)
                     .filter(|extra| !extra.is_empty() && !is_bare())
             });

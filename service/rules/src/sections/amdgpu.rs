@@ -32,12 +32,11 @@ pub(crate) fn gpu_flags<'a>(
             let flags = *by_function.get(function, || {
                 let subtarget = function.resolve(toolchain, target);
                 let (triple, flags) = (function.triple(), function.flags());
-                amdgpu::elf_flags(toolchain, target, &triple, &subtarget, &flags)
+                let flags = amdgpu::elf_flags(toolchain, target, &triple, &subtarget, &flags);
+                // Device libraries name no processor, and fit any.
+                (!subtarget.cpu.is_empty() && flags & PROCESSOR_MASK != 0).then_some(flags)
             });
-            // Device libraries name no processor, and fit any.
-            if flags & PROCESSOR_MASK != 0 {
-                all.push((module, flags));
-            }
+            all.extend(flags.map(|flags| (module, flags)));
         }
     }
     all

@@ -15,9 +15,7 @@ pub(super) fn link<'a>(linker: &Linker<'a>, output: &mut Output<'a>) {
     };
     let read = |&module: &Module<'a>| (module, dialect.read(linker.toolchain, module));
     let mut each: Vec<_> = linker.linked.iter().map(read).collect();
-    if dialect == Dialect::X86 {
-        share_within_full_lto(&mut each);
-    }
+    share_within_full_lto(dialect, &mut each);
     let flawed = each
         .iter()
         .filter_map(|&(module, read)| Some((module, read.flaw?)));
@@ -45,13 +43,26 @@ pub(super) fn link<'a>(linker: &Linker<'a>, output: &mut Output<'a>) {
         .extend(note(linker.machine, dialect, word.unwrap_or(0), pauth));
 }
 
-/// The x86 back end marks the combined object if any of its modules asks for that.
-fn share_within_full_lto(each: &mut [(Module, Properties)]) {
-    let is_full = |module: Module| module.ir().is_some_and(|ir| !ir.is_thin());
-    let full = each.iter().filter(|(module, _)| is_full(*module));
-    let shared = full.fold(0, |word, (_, read)| word | read.word);
-    for (_, read) in each.iter_mut().filter(|(module, _)| is_full(*module)) {
-        read.word = shared;
+/// Full LTO merges module flags, and so lends protections to some modules that have none.
+fn share_within_full_lto(dialect: Dialect, each: &mut [(Module, Properties)]) {
+    let full = each.iter_mut().filter_map(|(module, read)| {
+        let ir = module.ir().filter(|ir| !ir.is_thin())?;
+        Some((!ir.flags.is_empty(), &mut read.word))
+    });
+    let full: Vec<_> = full.collect();
+    // The x86 back end asks only whether a flag is there. Elsewhere the least value counts, among
+    // the modules that have any flag at all.
+    let is_x86 = dialect == Dialect::X86;
+    let words = full
+        .iter()
+        .filter(|(has_flags, _)| *has_flags)
+        .map(|(_, word)| **word);
+    let merged = words.reduce(|a, b| if is_x86 { a | b } else { a & b });
+    for (_, word) in full
+        .into_iter()
+        .filter(|(has_flags, _)| is_x86 || !has_flags)
+    {
+        *word = merged.unwrap_or(0);
     }
 }
 

@@ -115,7 +115,11 @@ pub(crate) fn elf_flags(
     flags: &[Flag],
 ) -> u32 {
     let vocabulary = &target.back_end(toolchain).features;
-    let known = gpu(toolchain, subtarget.cpu).filter(|_| subtarget.is_cpu_known);
+    let cpu = match (target, subtarget.cpu) {
+        (Target::R600, "") => "r600",
+        (_, cpu) => cpu,
+    };
+    let known = gpu(toolchain, cpu).filter(|_| subtarget.is_cpu_known);
     let mut elf_flags = known.map_or(0, |gpu| gpu.number);
     let is_hsa = triple.os() == "amdhsa";
     for setting in SETTINGS {

@@ -97,18 +97,19 @@ impl<'a> Triple<'a> {
         let (arch, mut rest) = split(text.trim_ascii());
         let mut places = [""; 3];
         let mut next = 0;
-        while next < places.len() && !rest.is_empty() {
-            let part;
-            (part, rest) = split(rest);
+        while !rest.is_empty() {
+            let (part, after) = split(rest);
             // `none` is a system unless a real one follows, as in `aarch64-none-linux-gnu`.
             let own = match part {
-                "none" if rest.is_empty() || place_of(split(rest).0) == Some(2) => Some(1),
+                "none" if after.is_empty() || place_of(split(after).0) == Some(2) => Some(1),
                 _ => place_of(part),
             };
             let place = match own {
                 Some(own) if own >= next || places[own].is_empty() => own,
-                _ => next,
+                _ if next < places.len() => next,
+                _ => break,
             };
+            rest = after;
             places[place] = if part == UNKNOWN { "" } else { part };
             next = next.max(place + 1);
         }

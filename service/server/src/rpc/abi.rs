@@ -1,8 +1,9 @@
 //! ComputeTargetAbi.
 
 use subtarget_proto::v1;
+use subtarget_rules::{abi, is_sound};
 
-use super::{Context, Question};
+use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
 use crate::names::Names;
 
@@ -11,8 +12,27 @@ impl Question for v1::ComputeTargetAbiRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented("ComputeTargetAbi is not served"))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let query = abi::Query {
+            triple: &self.triple,
+            cpu: &self.cpu,
+            features: &self.features,
+            arch: &self.arch,
+            abi: &self.abi,
+        };
+        let target = abi::compute(context.toolchain, &query)?;
+        Ok(v1::ComputeTargetAbiResponse {
+            ok: is_sound(&target.diagnostics),
+            diagnostics: diagnostics(target.diagnostics),
+            cache: None,
+            abi: target.abi,
+            arch: target.arch,
+            features: target.features.into_iter().map(Into::into).collect(),
+            elf_flags: target.elf_flags,
+            fingerprint: target.fingerprint,
+            triple: target.triple,
+            cpu: target.cpu,
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {

@@ -2,8 +2,11 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::Parts;
+use subtarget_rules::merge::{self, Overrides, Requirement};
+use subtarget_rules::summary::FunctionTable;
+use subtarget_rules::{Text, is_sound};
 
-use super::{Context, Question};
+use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
 use crate::names::Names;
 
@@ -17,8 +20,18 @@ impl Question for v1::MergeTargetFeaturesRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented("MergeTargetFeatures is not served"))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let merged = merge::merge(context.toolchain, &context.files.modules(), &self.baseline)?;
+        Ok(v1::MergeTargetFeaturesResponse {
+            ok: is_sound(&merged.diagnostics),
+            diagnostics: diagnostics(merged.diagnostics),
+            cache: None,
+            abi: merged.abi,
+            arch: merged.arch,
+            linker_arch: merged.linker_arch,
+            requirements: merged.requirements.into_iter().map(requirement).collect(),
+            function_overrides: function_overrides(context, &merged.overrides)?,
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
@@ -30,4 +43,40 @@ impl Question for v1::MergeTargetFeaturesRequest {
             names.fill(&mut entry.module);
         }
     }
+}
+
+fn requirement(requirement: Requirement) -> v1::Requirement {
+    v1::Requirement {
+        feature: requirement.feature,
+        first_module: Text::from(requirement.first_module).into_template(),
+        module_count: requirement.module_count.try_into().unwrap_or(u32::MAX),
+    }
+}
+
+/// Loads the function names of just those files that have overrides.
+fn function_overrides(
+    context: &Context,
+    overrides: &[Overrides],
+) -> Result<Vec<v1::FunctionOverride>, Failure> {
+    let by_file = overrides.chunk_by(|a, b| a.module.input == b.module.input);
+    let inputs = by_file.clone().map(|file| file[0].module.input);
+    let tables = context.files.load::<FunctionTable>(inputs)?;
+    let mut converted = Vec::new();
+    for (file, tables) in by_file.zip(tables) {
+        for overrides in file {
+            let named = overrides.named(&tables[overrides.module.index]);
+            converted.extend(named.into_iter().map(|each| {
+                v1::FunctionOverride {
+                    module: Text::from(overrides.module).into_template(),
+                    functions: each.functions.into_iter().map(Into::into).collect(),
+                    extra_features: each
+                        .extra_features
+                        .iter()
+                        .map(|&name| name.into())
+                        .collect(),
+                }
+            }));
+        }
+    }
+    Ok(converted)
 }

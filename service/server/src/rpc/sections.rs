@@ -1,8 +1,10 @@
 //! ResolveAttributeSections.
 
 use subtarget_proto::v1;
+use subtarget_rules::is_sound;
+use subtarget_rules::sections::{self, Attribute, Section, Value};
 
-use super::{Context, Question};
+use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
 use crate::names::Names;
 
@@ -11,13 +13,37 @@ impl Question for v1::ResolveAttributeSectionsRequest {
         std::mem::take(&mut self.toolchain)
     }
 
-    fn decide(&self, _context: &Context) -> Result<Self::Response, Failure> {
-        Err(Failure::Unimplemented(
-            "ResolveAttributeSections is not served",
-        ))
+    fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let resolved = sections::resolve(context.toolchain, &context.files.modules())?;
+        Ok(v1::ResolveAttributeSectionsResponse {
+            ok: is_sound(&resolved.diagnostics),
+            diagnostics: diagnostics(resolved.diagnostics),
+            cache: None,
+            elf_flags: resolved.elf_flags,
+            sections: resolved.sections.into_iter().map(section).collect(),
+        })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
+    }
+}
+
+fn section(section: Section) -> v1::AttributeSection {
+    v1::AttributeSection {
+        name: section.name.into(),
+        content: section.content.into(),
+        attributes: section.attributes.into_iter().map(attribute).collect(),
+    }
+}
+
+fn attribute(attribute: Attribute) -> v1::Attribute {
+    v1::Attribute {
+        tag: attribute.tag,
+        name: attribute.name.into(),
+        value: Some(match attribute.value {
+            Value::Number(number) => v1::attribute::Value::Number(number),
+            Value::Text(text) => v1::attribute::Value::Text(text),
+        }),
     }
 }

@@ -18,6 +18,13 @@ impl Isa {
         }
     }
 
+    /// Reads either grammar. Only the recorded one admits names and versions that the toolchain
+    /// has not heard of.
+    pub(crate) fn parse(toolchain: Toolchain, text: &str) -> Result<Self, Text> {
+        Self::parse_march(toolchain, text)
+            .or_else(|why| Self::parse_recorded(toolchain, text).or(Err(why)))
+    }
+
     fn march_as_written(toolchain: Toolchain, text: &str) -> Result<Self, Text> {
         let mut parts = parts(text)?;
         let first = parts.next().unwrap_or_default();
