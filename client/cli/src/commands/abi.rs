@@ -53,12 +53,13 @@ pub(crate) fn run(options: Options) -> Result<Verdict> {
 fn describe(response: &ComputeTargetAbiResponse, report: &mut Report) {
     report.soundness(&response.diagnostics);
     if response.ok {
+        let features = report.list(&response.features);
         report.fields(&[
             ("triple", &response.triple),
             ("cpu", &response.cpu),
             ("abi", &response.abi),
             ("isa", &response.arch),
-            ("features", &response.features.join(", ")),
+            ("features", &features),
             ("e_flags", &format!("{:#x}", response.elf_flags)),
             ("fingerprint", &response.fingerprint),
         ]);
