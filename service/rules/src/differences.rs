@@ -18,6 +18,16 @@ impl Toolchain {
         self.major() >= 22
     }
 
+    /// A type on its own may not mention a `%name`, which nothing defines.
+    pub(crate) fn refuses_undefined_types(self) -> bool {
+        self.major() >= 22
+    }
+
+    /// For R600 the inliner compares sets of features, and not how the attributes are spelled.
+    pub(crate) fn inlines_r600_subsets(self) -> bool {
+        self.major() >= 22
+    }
+
     /// `unsafe-fp-math` and `approx-func-fp-math` are still set by clang and merged by the inliner.
     pub(crate) fn has_unsafe_math_attributes(self) -> bool {
         self.major() < 22

@@ -193,6 +193,7 @@ fn attributes_decide_whether_a_callee_inlines() {
         (X86, "", "features=+cx16,+unheard-of", "yes"),
         (RISCV, "features=+v", "features=+zve32x", "yes"),
         (RISCV, "", "tune-cpu=sifive-u74", "no features-missing"),
+        (RISCV, "tune-cpu=generic", "", "yes"),
         (GPU, "cpu=gfx1030", "cpu=gfx1030 features=+wavefrontsize64", "no features-missing"),
         (GPU, "cpu=gfx900", "cpu=gfx900 amdgpu-ieee=false", "no mode-mismatch"),
         (GPU, "cpu=gfx1200", "cpu=gfx1200 amdgpu-ieee=false", "yes"),
@@ -222,6 +223,7 @@ fn toolchains_differ_over_inlining() {
     let cases = [
         (ARM, "features=+execute-only", "", ["yes", "no features-missing"]),
         (ARM, "", "aarch64_pstate_sm_enabled", ["yes", "no mode-mismatch"]),
+        ("r600--", "cpu=turks", "cpu=barts", ["no features-missing", "yes"]),
         (X86, "unsafe=true", "", ["yes fast-math-dropped", "yes"]),
     ];
     for (triple, caller, callee, expected) in cases {

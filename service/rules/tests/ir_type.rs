@@ -67,6 +67,7 @@ fn malformed_types_are_explained() {
         ("<2 x {}>", "a vector holds"),
         ("[99999999999999999999 x i8]", "too large"),
         ("{ void }", "only a result"),
+        ("[2 x label]", "cannot hold 'label'"),
         ("{ i8, }", "expected a type"),
         ("i8 (..., i8)", "expected ')'"),
         ("i8 () ()", "cannot return a function"),

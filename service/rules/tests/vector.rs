@@ -76,6 +76,8 @@ fn types_are_widened() {
         (Llvm22, "nN2v", "void ([2 x i8])", MISMATCH),
         (Llvm22, "sNxv", "fp128 (fp128)", MISMATCH),
         (Llvm22, "sNxu", "void (i32)", MISMATCH),
+        (Llvm19, "nN2u", "void (%pair)", "void (%pair)"),
+        (Llvm22, "nN2u", "void (%pair)", "invalid-scalar-type"),
         (Llvm22, "nN2v", "double", "invalid-scalar-type"),
         (Llvm22, "nN2v", "double (double) x", "invalid-scalar-type"),
     ];

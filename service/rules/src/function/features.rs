@@ -101,7 +101,7 @@ fn processors<'a>(
         (Target::X86_64, None, "x86-64") => "generic",
         (Target::X86_64, None, "") | (Target::X86_64, Some(""), _) => "i586",
         (_, None | Some(""), _) => cpu,
-        (_, Some(tune), _) => tune,
+        (_, Some(tune), _) => target.processor_name(toolchain, triple, tune),
     };
     (cpu, tune)
 }
@@ -114,6 +114,19 @@ fn displaced_wave_sizes(vocabulary: &Vocabulary, flags: &[Flag]) -> FeatureSet {
         .any(|flag| flag.enables && displaced.contains(&&*flag.name));
     displaced.retain(|size| asks && flags.iter().all(|flag| flag.name != *size));
     vocabulary.set(&displaced)
+}
+
+/// Says so if the two functions do not spell their targets alike.
+pub(super) fn respelled(caller: &Attributes, callee: &Attributes) -> Option<Diagnostic> {
+    let mut keys = ["target-cpu", "target-features"].into_iter();
+    let key = keys.find(|key| caller.get(key) != callee.get(key))?;
+    let message = text![
+        "the caller and the callee differ in ",
+        key,
+        ", which must be identical"
+    ];
+    let help = "build both functions with the same -mcpu and features";
+    Some(Diagnostic::error(Code::InlineFeaturesMissing, message).with_help(help))
 }
 
 /// Says so if the callee's features are not among the caller's.

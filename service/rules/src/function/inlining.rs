@@ -137,7 +137,11 @@ impl Call<'_> {
     }
 
     fn conflicts(&self) -> Vec<Diagnostic> {
-        let features = features::missing(&self.caller.features, &self.callee.features);
+        let features = if self.target == Target::R600 && !self.toolchain.inlines_r600_subsets() {
+            features::respelled(self.caller.attributes, self.callee.attributes)
+        } else {
+            features::missing(&self.caller.features, &self.callee.features)
+        };
         let mut found = Vec::from_iter(
             [self.denormals(), self.strictness(), features]
                 .into_iter()

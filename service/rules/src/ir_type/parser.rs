@@ -160,6 +160,17 @@ impl Parser {
         }
     }
 
+    /// A type that a struct or an array can hold.
+    fn stored(&mut self, lexer: &mut Lexer, depth: usize) -> Parsed<TypeId> {
+        let id = self.member(lexer, depth)?;
+        match self.get(id) {
+            Type::Other(name) if matches!(&**name, "label" | "metadata" | "token") => {
+                Err(lexer.error(format!("a struct or an array cannot hold '{name}'")))
+            }
+            _ => Ok(id),
+        }
+    }
+
     fn typed_pointer(&self, pointee: TypeId, lexer: &mut Lexer) -> Parsed<Type> {
         if *self.get(pointee) == Type::Void {
             return Err(lexer.error("nothing can point to 'void'; write 'ptr'"));
@@ -196,7 +207,7 @@ impl Parser {
         let mut fields = Vec::new();
         let mut more = !lexer.ahead().starts_with(b"}");
         while more {
-            fields.push(self.member(lexer, depth)?);
+            fields.push(self.stored(lexer, depth)?);
             more = lexer.eat(",");
         }
         lexer.expect("}")?;
@@ -207,7 +218,7 @@ impl Parser {
         lexer.expect("[")?;
         let length = lexer.number()?;
         times(lexer)?;
-        let element = self.member(lexer, depth)?;
+        let element = self.stored(lexer, depth)?;
         lexer.expect("]")?;
         Ok(Type::Array { length, element })
     }

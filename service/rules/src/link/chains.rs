@@ -1,29 +1,41 @@
 //! Says how the members that a finding blames came into the link.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Extraction, Referrer};
 use crate::sections::Finding;
 use crate::summary::Module;
-use crate::{Text, text};
+use crate::{Severity, Text, text};
 
 const MAX_CHAINS: usize = 3;
 /// A longer chain keeps its first step and its last ones.
 const MAX_STEPS: usize = 6;
 
-/// Adds notes such as `main.o → printf → libc.a(printf.o)`.
+/// Adds notes such as `main.o → printf → libc.a(printf.o)`, each once for a code.
 pub(super) fn explain(findings: &mut [Finding], extracted: &[Extraction]) {
     if findings.iter().all(|found| found.blamed.is_empty()) {
         return;
     }
     let chains = Chains::new(extracted);
-    for found in findings {
-        let pulled = found
-            .blamed
+    let mut told = HashSet::default();
+    for Finding {
+        diagnostic, blamed, ..
+    } in findings
+    {
+        // Sound links have warnings too, which must not fill the screen.
+        let most = if diagnostic.severity == Severity::Error {
+            MAX_CHAINS
+        } else {
+            1
+        };
+        let pulled = blamed
             .iter()
-            .filter_map(|&module| chains.step_of(module));
-        let notes = pulled.take(MAX_CHAINS).map(|step| chains.ending_in(step));
-        found.diagnostic.notes.extend(notes);
+            .filter_map(|&module| chains.step_of(module))
+            .take(most);
+        let untold = pulled.filter(|&step| told.insert((diagnostic.code, step)));
+        diagnostic
+            .notes
+            .extend(untold.map(|step| chains.ending_in(step)));
     }
 }
 

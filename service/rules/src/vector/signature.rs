@@ -59,7 +59,14 @@ impl Widener {
         self.parser.clear();
         let parsed = self.parser.parse_all(scalar_type.as_bytes());
         let id = parsed.map_err(|error| text![error.to_string(), " at byte ", error.offset])?;
-        match &mut self.parser.types_mut().0[id.0 as usize] {
+        let types = &mut self.parser.types_mut().0;
+        let is_named = |each: &Type| matches!(each, Type::Named { .. });
+        if self.toolchain.refuses_undefined_types() && types.iter().any(is_named) {
+            return Err(
+                "nothing defines its named type; write 'ptr' or the struct's fields".into(),
+            );
+        }
+        match &mut types[id.0 as usize] {
             Type::Function {
                 result, parameters, ..
             } => Ok(Signature {

@@ -1,0 +1,250 @@
+//! What a link's verdict says about the loaded modules.
+
+use subtarget_rules::Toolchain;
+use subtarget_rules::summary::{ElfKind, FlagValue};
+
+use crate::support::{File, Options, Outcome, archive, arm, bitcode, link, object, shared};
+
+const RV64I: &str = "rv64i2p1";
+const WITH_ZBB: &str = "rv64i2p1_zbb1p0";
+
+#[track_caller]
+fn check_with(files: &[File], options: Options, expected: &str) -> Outcome {
+    let outcome = link(files, options).unwrap();
+    assert_eq!(
+        outcome.summary.trim_end_matches(" libcalls-unverified()"),
+        expected
+    );
+    outcome
+}
+
+#[track_caller]
+fn check(files: &[File], expected: &str) -> Outcome {
+    check_with(files, Options::default(), expected)
+}
+
+fn number(value: u64) -> FlagValue {
+    FlagValue::Integer { bits: 32, value }
+}
+
+#[test]
+fn only_loaded_members_count_but_for_their_machine() {
+    let library = |member| archive("lib.a", [member]);
+    let soft = || library(object("f.o", "f").soft_float());
+    check(&[object("a.o", ""), soft()], "sound");
+    check(
+        &[object("a.o", ">f"), soft()],
+        "fails abi-mismatch(a.o lib.a(f.o))",
+    );
+    check(
+        &[object("a.o", ""), library(arm("f.o", &[]))],
+        "fails target-mismatch(a.o lib.a(f.o))",
+    );
+}
+
+#[test]
+fn a_shared_library_of_another_abi_links_but_is_unsound() {
+    check(
+        &[shared("f.so", "").soft_float(), object("a.o", "")],
+        "unsound abi-mismatch(a.o f.so)",
+    );
+}
+
+#[test]
+fn the_output_records_the_isa_of_objects_and_not_of_functions() {
+    let (plain, zbb) = (
+        object("a.o", "").arch(RV64I),
+        object("b.o", "").arch(WITH_ZBB),
+    );
+    assert_eq!(check(&[plain.clone(), zbb], "sound").arch, WITH_ZBB);
+    let undeclared = bitcode("b.o", "").inline("f", "+zbb");
+    assert_eq!(
+        check(&[plain, undeclared], "sound arch-understated(b.o)").arch,
+        RV64I
+    );
+}
+
+#[test]
+fn major_versions_of_an_extension_must_agree() {
+    let files = [
+        object("a.o", "").arch("rv64i2p1_v1p0"),
+        object("b.o", "").arch("rv64i2p1_v0p7"),
+    ];
+    check(&files, "unsound extension-version-mismatch(a.o b.o)");
+}
+
+#[test]
+fn the_baseline_binds_all_but_dispatched_inputs() {
+    let options = Options {
+        baseline: "rv64i",
+        ..Options::default()
+    };
+    let fast = || object("fast.o", ">f").arch(WITH_ZBB);
+    let dispatched = || fast().with(|file| file.dispatched = true);
+    let library = archive("lib.a", [object("f.o", "f").arch(WITH_ZBB)]);
+    check_with(&[fast()], options, "unsound exceeds-baseline(fast.o)");
+    check_with(&[dispatched()], options, "sound");
+    check_with(
+        &[dispatched(), library],
+        options,
+        "unsound exceeds-baseline(lib.a(f.o))",
+    );
+    check_with(
+        &[object("a.o", "")],
+        options,
+        "sound baseline-unverified(a.o)",
+    );
+    check_with(
+        &[arm("a.o", &[])],
+        options,
+        "sound baseline-unverified(a.o)",
+    );
+}
+
+#[test]
+fn bitcode_must_not_be_newer_than_the_linker() {
+    let options = Options {
+        toolchain: Toolchain::Llvm19,
+        ..Options::default()
+    };
+    let outcome = check_with(
+        &[bitcode("a.o", ""), bitcode("b.o", "")],
+        options,
+        "fails bitcode-too-new(a.o b.o)",
+    );
+    assert_eq!(
+        outcome.lines[0],
+        "a.o and b.o are bitcode from LLVM 22, but the linker is from LLVM 19"
+    );
+}
+
+#[test]
+fn module_flags_merge_by_their_behaviours() {
+    const CONFLICT: &str = "fails module-flag-conflict(a.o b.o)";
+    let (error, warning, require, overriding, max, min) = (1, 2, 3, 4, 7, 8);
+    for (key, behaviors, expected) in [
+        ("k", [error, error], CONFLICT),
+        ("k", [max, max], "sound"),
+        ("k", [max, min], CONFLICT),
+        ("k", [warning, max], "sound"),
+        ("k", [warning, error], CONFLICT),
+        ("k", [require, error], "sound"),
+        ("k", [error, overriding], "sound"),
+        ("k", [overriding, overriding], CONFLICT),
+        ("PIC Level", [max, min], "sound"),
+        ("sign-return-address-all", [error, min], "sound"),
+    ] {
+        let a = bitcode("a.o", "").flag(behaviors[0], key, number(1));
+        check(
+            &[a, bitcode("b.o", "").flag(behaviors[1], key, number(2))],
+            expected,
+        );
+    }
+}
+
+#[test]
+fn a_flag_conflict_depends_on_the_lto_mode() {
+    let [a, b] = [("a.o", 1), ("b.o", 3)]
+        .map(|(name, model)| bitcode(name, "").flag(1, "Code Model", number(model)));
+    check(&[a.clone(), b.clone().thin()], "sound");
+    let outcome = check(&[a.thin(), b.thin()], "sound module-flag-conflict(a.o b.o)");
+    assert_eq!(
+        outcome.lines[..2],
+        [
+            "b.o has the module flag 'Code Model' set to medium, but a.o has the module flag 'Code Model' set to small",
+            "rebuild b.o with the same -mcmodel as a.o, or without LTO",
+        ]
+    );
+}
+
+#[test]
+fn arm_code_that_uses_floats_must_pass_them_alike() {
+    let (uses_floats, passes) = ((23, 3), |convention| (28, convention));
+    let hard = || arm("a.o", &[uses_floats, passes(1)]);
+    let bitcode_for = |triple: &str| bitcode("b.o", "").ir(|ir| ir.triple = triple.into());
+    for (other, expected) in [
+        (arm("b.o", &[]), "sound"),
+        (arm("b.o", &[uses_floats, passes(3)]), "sound"),
+        (arm("b.o", &[uses_floats]), "unsound abi-mismatch(a.o b.o)"),
+        (
+            arm("b.o", &[uses_floats, passes(0)]),
+            "fails abi-mismatch(a.o b.o)",
+        ),
+        (arm("b.o", &[passes(0)]), "fails abi-mismatch(a.o b.o)"),
+        (bitcode_for("thumbv7em-unknown-none-eabihf"), "sound"),
+        (
+            bitcode_for("thumbv7em-unknown-none-eabi"),
+            "unsound abi-mismatch(a.o b.o)",
+        ),
+    ] {
+        check(&[hard(), other], expected);
+    }
+}
+
+#[test]
+fn the_kept_copy_of_an_inline_function_must_suit_every_user() {
+    let x86 = |name, features| {
+        let file = bitcode(name, "").ir(|ir| ir.triple = "x86_64-unknown-linux-gnu".into());
+        file.inline("min", features).inline("max", features)
+    };
+    check(&[x86("a.o", ""), x86("fast.o", "+bmi")], "sound");
+    let files = [x86("fast.o", "+bmi"), x86("a.o", ""), x86("b.o", "")];
+    assert_eq!(
+        check(&files, "sound comdat-features-differ(fast.o a.o b.o)").lines[0],
+        "the linker keeps 'min' and 'max' from fast.o, built with bmi, in place of the code in a.o and b.o, built without"
+    );
+}
+
+#[test]
+fn an_undefined_vector_function_is_explained() {
+    const UNRESOLVED: &str = "sound vector-function-unresolved(a.o)";
+    let outcome = check(&[object("a.o", ">_ZGVdN8v_sinf")], UNRESOLVED);
+    assert_eq!(
+        outcome.lines[0],
+        "a.o calls _ZGVdN8v_sinf (sinf(vector) [AVX2, 8 lanes]), which no input defines"
+    );
+    assert!(outcome.lines[1].contains("-lmvec"));
+    assert!(
+        check(&[object("a.o", ">_ZGVrNxv_sin")], UNRESOLVED).lines[1].starts_with("link SLEEF")
+    );
+    assert!(
+        check(&[object("a.o", ">_ZGVbN2v_blend")], UNRESOLVED).lines[1].contains("declare simd")
+    );
+    check(
+        &[
+            object("a.o", ">_ZGVdN4v_sin"),
+            shared("libmvec.so", "_ZGVdN4v_sin"),
+        ],
+        "sound",
+    );
+    check(
+        &[
+            object("a.o", "?_ZGVdN4v_sin >_ZGVZN6v_sin55N2v_fEfE1n"),
+            shared("p.so", ">_ZGVdN4v_cos"),
+        ],
+        "sound",
+    );
+}
+
+#[test]
+fn a_link_that_cannot_be_judged_is_refused() {
+    let options = Options {
+        baseline: "haswell",
+        ..Options::default()
+    };
+    for (files, reason) in [
+        (vec![], "no module to judge"),
+        (
+            vec![object("a.out", "").elf(|elf| elf.kind = ElfKind::Executable)],
+            "a.out is an ELF file, but neither",
+        ),
+        (
+            vec![object("a.o", "").elf(|elf| elf.machine = 258)],
+            "a.o: loongarch64 is not a supported target",
+        ),
+        (vec![object("a.o", "")], "'haswell' is not a baseline"),
+    ] {
+        let refusal = link(&files, options).unwrap_err();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+}

@@ -1,0 +1,3 @@
+mod findings;
+mod loading;
+mod support;
