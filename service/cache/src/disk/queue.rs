@@ -141,11 +141,11 @@ impl Queue {
                 let [fresh, copies] = state.lanes.each_mut().map(Backlog::next_batch);
                 return Work::Write { fresh, copies };
             }
-            if state.closed {
-                return Work::Close;
-            }
             if std::mem::take(&mut state.woken) {
                 return Work::Check;
+            }
+            if state.closed {
+                return Work::Close;
             }
             match deadline {
                 Some(deadline) => {

@@ -138,3 +138,38 @@ async fn the_memory_tier_takes_a_large_value() {
     large.put(&cache).await;
     large.expect(&cache, Some(Tier::Memory)).await;
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn callers_racing_with_rotations_and_purges_get_right_values() {
+    let scratch = Scratch::limited(2 * MIB, MIB);
+    let cache = scratch.open().await;
+    let caller = |seed| {
+        let (cache, mut rng) = (cache.clone(), fastrand::Rng::with_seed(seed));
+        tokio::spawn(async move {
+            let mut found = 0;
+            for _ in 0..100 {
+                let first = rng.u32(..600);
+                let set = Set(first..first + 10, 4000);
+                match rng.u8(..10) {
+                    0 => cache.purge(Some(&set.keys())).await.unwrap(),
+                    1..5 => drop(set.put(&cache).await),
+                    _ => found += set.found(&cache).await,
+                }
+            }
+            found
+        })
+    };
+    for found in futures_util::future::join_all((0..4).map(caller)).await {
+        assert!(found.unwrap() > 0);
+    }
+    let stats = cache.stats();
+    assert!(stats.disk_rotations > 2, "{stats:?}");
+    assert_eq!(
+        (
+            stats.damaged_generations,
+            stats.damaged_values,
+            stats.dropped_writes
+        ),
+        (0, 0, 0)
+    );
+}

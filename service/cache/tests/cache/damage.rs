@@ -19,7 +19,9 @@ fn damage(rng: &mut fastrand::Rng, dir: &Path) -> String {
     } else {
         rng.choice(&files).unwrap()
     };
-    let mut bytes = fs::read(file).unwrap();
+    let Some(mut bytes) = fs::read(file).ok().filter(|bytes| !bytes.is_empty()) else {
+        return "nothing more".into();
+    };
     let used = bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0);
     let start = rng.usize(..=used);
     let span = start..bytes.len().min(start + (1 << rng.u8(..14)));
@@ -50,15 +52,22 @@ async fn every_loss_is_reported_and_the_store_goes_on() {
     for seed in 0..env::var("DAMAGE_SEEDS").map_or(24, |count| count.parse().unwrap()) {
         let scratch = Scratch::new();
         copy_dir(sound.dir(), scratch.dir());
-        let what = damage(&mut fastrand::Rng::with_seed(seed), scratch.dir());
-        println!("seed {seed}: {what}");
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let done: Vec<_> = (0..rng.u8(1..4))
+            .map(|_| damage(&mut rng, scratch.dir()))
+            .collect();
+        println!("seed {seed}: {done:?}");
+        // Only the tally can tell that a log's end is missing.
+        let may_go_unseen = done.len() > 1 && done.iter().any(|what| what.ends_with("tally"));
 
         let cache = scratch.open().await;
         let found = SHORT.found(&cache).await + LONG.found(&cache).await;
         cache.close().await;
         let stats = cache.stats();
         assert!(
-            stats.damaged_generations == 1 || found as u64 + stats.damaged_values == 1000,
+            stats.damaged_generations == 1
+                || found as u64 + stats.damaged_values == 1000
+                || may_go_unseen,
             "{found} found: {stats:?}"
         );
         assert_eq!(
