@@ -194,8 +194,10 @@ void aarch64() {
   };
   for (const AArch64::ArchInfo *arch : AArch64::ArchInfos)
     back.say("architecture", arch->Name, featuresOf(*arch, arch->DefaultExts));
-  for (const AArch64::CpuInfo &cpu : AArch64::CpuInfos)
+  for (const AArch64::CpuInfo &cpu : AArch64::CpuInfos) {
     back.say("granted", cpu.Name, featuresOf(cpu.Arch, cpu.getImpliedExtensions()));
+    back.say("granted", cpu.Name, featuresOf(cpu.Arch, cpu.Arch.DefaultExts));
+  }
   for (const AArch64::Alias &alias : AArch64::CpuAliases)
     back.say("alias", alias.AltName, {alias.Name.str()});
   back.sayInliningExceptions({{"generic", ""}});

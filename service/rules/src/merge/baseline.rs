@@ -216,7 +216,9 @@ fn riscv_isa(toolchain: Toolchain, xlen: Xlen, name: &str) -> Result<Isa, Text> 
             features,
         )
     } else if name.starts_with("rv") {
-        Isa::parse(toolchain, name)?.closed()
+        Isa::parse(toolchain, name)
+            .map_err(|why| text![why])?
+            .closed()
     } else {
         let processors = back_end.processor_names().iter().copied();
         let hint = did_you_mean(name, processors.chain(riscv::profile_names(toolchain)));

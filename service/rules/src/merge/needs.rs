@@ -4,11 +4,11 @@ use super::functions::Functions;
 use crate::sections::riscv::recorded_arch;
 use crate::sections::{Finding, property_word, sides};
 use crate::summary::{Body, ElfSummary, IrSummary, Module, Str};
-use crate::target::riscv::{self, Isa};
+use crate::target::riscv::{self, Isa, IsaError};
 use crate::target::tables::Vocabulary;
 use crate::target::wording::{HAS, quoted, subject};
 use crate::target::{FeatureSet, Memo, Target, amdgpu, x86};
-use crate::{Code, Diagnostic, Text, Toolchain, text};
+use crate::{Code, Diagnostic, Toolchain, text};
 
 const X86_ISA_1_NEEDED: u32 = 0xc000_8002;
 
@@ -54,7 +54,7 @@ pub(super) struct Need<'a> {
     /// RISC-V: one for each of the module's ISA strings.
     pub(super) declared: Vec<Isa>,
     /// A string that is no ISA string, and why.
-    malformed: Option<(&'a Str, Text)>,
+    malformed: Option<(&'a Str, IsaError)>,
     pub(super) is_inferred: bool,
     /// There is code, and nothing says what it uses.
     pub(super) is_unverified: bool,
@@ -172,7 +172,7 @@ fn x86_level(elf: &ElfSummary) -> Option<&'static str> {
 
 fn need<'a>(toolchain: Toolchain, target: Target, evidence: Evidence<'a>) -> Need<'a> {
     let mut need = Need::default();
-    let mut declare = |string, parsed: Result<Isa, Text>| match parsed {
+    let mut declare = |string, parsed: Result<Isa, IsaError>| match parsed {
         Ok(isa) => need.declared.push(isa),
         Err(why) => need.malformed = Some((string, why)),
     };

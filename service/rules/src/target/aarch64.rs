@@ -1,5 +1,6 @@
 //! AArch64.
 
+use super::tables::Vocabulary;
 use super::wording::{did_you_mean, quoted};
 use super::{FeatureSet, Triple};
 use crate::{Text, Toolchain, text};
@@ -50,5 +51,18 @@ pub(crate) fn offered_by(toolchain: Toolchain, name: &str) -> Result<FeatureSet,
             ]
         })?;
     }
-    Ok(offered)
+    Ok(with_wider_meanings(&tables.aarch64.features, offered))
+}
+
+/// From Armv8.4 on, clang takes two names to mean more than the back end does.
+fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureSet) -> FeatureSet {
+    let given = offered;
+    let has = |name| vocabulary.has(given, name);
+    if has("v8.4a") && has("crypto") {
+        offered |= vocabulary.set(&["sha3", "sm4"]);
+    }
+    if has("v8.4a") && has("fullfp16") && !has("v9a") {
+        offered |= vocabulary.set(&["fp16fml"]);
+    }
+    offered
 }

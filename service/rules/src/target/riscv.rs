@@ -8,6 +8,7 @@ mod parse;
 pub(crate) use abi::{Abi, Convention, EF_RVC, EF_TSO};
 pub(crate) use closure::Conflict;
 pub(crate) use isa::{Isa, Version, extensions, profile_names};
+pub(crate) use parse::IsaError;
 
 /// The width of the integer registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

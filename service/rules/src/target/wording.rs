@@ -60,8 +60,16 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
     let tolerance = name.len().div_ceil(3);
     let ranked = known.into_iter().filter_map(|candidate| {
         let bare = candidate.strip_prefix("experimental-").unwrap_or(candidate);
-        let distance =
-            strsim::osa_distance(&name, bare).min(strsim::osa_distance(&name, candidate));
+        let spellings = [
+            Some(candidate),
+            Some(bare).filter(|&bare| bare != candidate),
+        ];
+        let spellings = spellings.into_iter().flatten();
+        let plausible =
+            spellings.filter(|spelling| spelling.len().abs_diff(name.len()) <= tolerance);
+        let distance = plausible
+            .map(|spelling| strsim::osa_distance(&name, spelling))
+            .min()?;
         let pairs = name.bytes().zip(bare.bytes());
         let shared_start = pairs.take_while(|(a, b)| a == b).count();
         let is_close = distance <= tolerance && distance < name.len();

@@ -1,31 +1,60 @@
 //! The two grammars of ISA strings: what people write, and what tools record.
 
-use super::{Isa, Version, Xlen, profile_names};
+use super::{Isa, Version, Xlen, extensions, profile_names};
 use crate::target::FeatureSet;
 use crate::target::wording::{did_you_mean, quoted};
-use crate::{Text, Toolchain, text};
+use crate::{Text, TextPart, Toolchain, text};
 
 const G: [&str; 5] = ["i", "m", "a", "f", "d"];
 const G_ALSO: [&str; 2] = ["zicsr", "zifencei"];
 
+/// Why a string is no ISA string. Most are never shown, so the search for a near name waits.
+pub(crate) enum IsaError {
+    UnknownStart(Toolchain, String),
+    UnknownExtension(Toolchain, String),
+    Malformed(Text),
+}
+
+macro_rules! malformed {
+    ($($part:expr),* $(,)?) => {
+        IsaError::Malformed(text![$($part),*])
+    };
+}
+
+impl TextPart for IsaError {
+    fn append_to(&self, text: &mut Text) {
+        text.push(&match self {
+            Self::UnknownStart(toolchain, start) => {
+                let hint = did_you_mean(start, profile_names(*toolchain));
+                text!["it must begin with rv32, rv64 or a profile", hint]
+            }
+            Self::UnknownExtension(toolchain, name) => {
+                let hint = did_you_mean(name, extensions(*toolchain).all().iter().copied());
+                text![toolchain, " knows no extension ", quoted(name), hint]
+            }
+            Self::Malformed(why) => why.clone(),
+        });
+    }
+}
+
 impl Isa {
     /// Reads what `-march` takes: an ISA string or a profile. The result is closed and possible.
-    pub(crate) fn parse_march(toolchain: Toolchain, text: &str) -> Result<Self, Text> {
+    pub(crate) fn parse_march(toolchain: Toolchain, text: &str) -> Result<Self, IsaError> {
         let isa = Self::march_as_written(toolchain, text)?.closed();
         match isa.conflicts().first() {
-            Some(conflict) => Err(text![conflict]),
+            Some(conflict) => Err(malformed![conflict]),
             None => Ok(isa),
         }
     }
 
     /// Reads either grammar. Only the recorded one admits names and versions that the toolchain
     /// has not heard of.
-    pub(crate) fn parse(toolchain: Toolchain, text: &str) -> Result<Self, Text> {
+    pub(crate) fn parse(toolchain: Toolchain, text: &str) -> Result<Self, IsaError> {
         Self::parse_march(toolchain, text)
             .or_else(|why| Self::parse_recorded(toolchain, text).or(Err(why)))
     }
 
-    fn march_as_written(toolchain: Toolchain, text: &str) -> Result<Self, Text> {
+    fn march_as_written(toolchain: Toolchain, text: &str) -> Result<Self, IsaError> {
         let mut parts = parts(text)?;
         let first = parts.next().unwrap_or_default();
         let profiles = toolchain.tables().isa.profiles;
@@ -44,10 +73,9 @@ impl Isa {
     }
 
     /// Reads up to the first underscore, as in `rv64imac`.
-    fn march_start(toolchain: Toolchain, start: &str) -> Result<Self, Text> {
+    fn march_start(toolchain: Toolchain, start: &str) -> Result<Self, IsaError> {
         let Some((xlen, letters)) = split_width(start) else {
-            let hint = did_you_mean(start, profile_names(toolchain));
-            return Err(text!["it must begin with rv32, rv64 or a profile", hint]);
+            return Err(IsaError::UnknownStart(toolchain, start.to_owned()));
         };
         let mut isa = Self::new(toolchain, xlen, FeatureSet::default());
         let vocabulary = &isa.table().vocabulary;
@@ -60,23 +88,23 @@ impl Isa {
                 rest
             }
             Some((base @ ("i" | "e"), rest)) => isa.add_single_letter(base, rest)?,
-            _ => return Err(text![xlen.prefix(), " must be followed by i, e or g"]),
+            _ => return Err(malformed![xlen.prefix(), " must be followed by i, e or g"]),
         };
         isa.add_march_part(rest)?;
         Ok(isa)
     }
 
     /// Reads single letters, and then perhaps one long name.
-    fn add_march_part(&mut self, mut part: &str) -> Result<(), Text> {
+    fn add_march_part(&mut self, mut part: &str) -> Result<(), IsaError> {
         while let Some((letter, rest)) = part.split_at_checked(1) {
             part = match letter {
                 "z" | "s" | "x" => {
                     let (name, version) = split_trailing_version(part);
                     return self.add_supported(name, version);
                 }
-                "i" | "e" | "g" => return Err(text![letter, " can only come first"]),
+                "i" | "e" | "g" => return Err(malformed![letter, " can only come first"]),
                 _ if starts_with_digit(letter) => {
-                    return Err(text![
+                    return Err(malformed![
                         "the version in ",
                         quoted(part),
                         " belongs to nothing"
@@ -89,7 +117,7 @@ impl Isa {
     }
 
     /// Returns what follows the letter's version.
-    fn add_single_letter<'a>(&mut self, letter: &str, rest: &'a str) -> Result<&'a str, Text> {
+    fn add_single_letter<'a>(&mut self, letter: &str, rest: &'a str) -> Result<&'a str, IsaError> {
         let mut after = rest.trim_start_matches(is_digit);
         if after.len() < rest.len()
             && let Some(minor) = after.strip_prefix('p')
@@ -100,21 +128,15 @@ impl Isa {
         Ok(after)
     }
 
-    fn add_supported(&mut self, name: &str, version: &str) -> Result<(), Text> {
+    fn add_supported(&mut self, name: &str, version: &str) -> Result<(), IsaError> {
         let table = self.table();
         let Some(at) = table.vocabulary.position(name) else {
-            let hint = did_you_mean(name, table.vocabulary.names.iter().copied());
-            return Err(text![
-                self.toolchain,
-                " knows no extension ",
-                quoted(name),
-                hint
-            ]);
+            return Err(IsaError::UnknownExtension(self.toolchain, name.to_owned()));
         };
         let supported = table.extensions[at].version;
         let spelled = || format!("{name}{supported}");
         if version.is_empty() && table.extensions[at].is_experimental {
-            return Err(text![
+            return Err(malformed![
                 name,
                 " is experimental, so it needs its version: ",
                 spelled()
@@ -122,10 +144,16 @@ impl Isa {
         }
         if !version.is_empty() && parse_version(version) != Some(supported) {
             let asked = quoted(&[name, version].concat());
-            return Err(text![self.toolchain, " has ", spelled(), ", not ", asked]);
+            return Err(malformed![
+                self.toolchain,
+                " has ",
+                spelled(),
+                ", not ",
+                asked
+            ]);
         }
         if self.known.contains(at) {
-            return Err(text![name, " is there twice"]);
+            return Err(malformed![name, " is there twice"]);
         }
         self.known.insert(at);
         Ok(())
@@ -133,21 +161,22 @@ impl Isa {
 
     /// Reads what `Tag_RISCV_arch` holds: any names, each with both parts of its version.
     /// The result is as written, not closed.
-    pub(crate) fn parse_recorded(toolchain: Toolchain, text: &str) -> Result<Self, Text> {
+    pub(crate) fn parse_recorded(toolchain: Toolchain, text: &str) -> Result<Self, IsaError> {
         let split = split_width(text).filter(|(_, rest)| rest.starts_with(['i', 'e']));
-        let (xlen, rest) = split.ok_or("it must begin with rv32i, rv32e, rv64i or rv64e")?;
+        let (xlen, rest) =
+            split.ok_or_else(|| malformed!["it must begin with rv32i, rv32e, rv64i or rv64e"])?;
         let mut isa = Self::new(toolchain, xlen, FeatureSet::default());
         for part in parts(rest)? {
             let (name, version) = split_trailing_version(part);
             let version = parse_version(version).filter(|_| version.contains('p'));
             let version =
-                version.ok_or_else(|| text![quoted(part), " lacks a version such as 1p0"])?;
+                version.ok_or_else(|| malformed![quoted(part), " lacks a version such as 1p0"])?;
             let unnamed = |rest: &str| rest.is_empty() || starts_with_digit(rest);
             if name.is_empty() || name.strip_prefix(['z', 's', 'x']).is_some_and(unnamed) {
-                return Err(text![quoted(part), " lacks a name"]);
+                return Err(malformed![quoted(part), " lacks a name"]);
             }
             if isa.has(name) {
-                return Err(text![quoted(name), " is there twice"]);
+                return Err(malformed![quoted(name), " is there twice"]);
             }
             isa.insert(name, version);
         }
@@ -156,16 +185,18 @@ impl Isa {
 }
 
 /// The pieces between underscores, all of them ASCII and none empty.
-fn parts(text: &str) -> Result<impl Iterator<Item = &str>, Text> {
+fn parts(text: &str) -> Result<impl Iterator<Item = &str>, IsaError> {
     if let Some(odd) = text
         .chars()
         .find(|c| !matches!(c, 'a'..='z' | '0'..='9' | '_'))
     {
         let allowed = "; only lower-case letters, digits and underscores may be";
-        return Err(text!["'", odd, "' is in it", allowed]);
+        return Err(malformed!["'", odd, "' is in it", allowed]);
     }
     if text.split('_').any(str::is_empty) {
-        return Err(text!["each underscore must stand between two extensions"]);
+        return Err(malformed![
+            "each underscore must stand between two extensions"
+        ]);
     }
     Ok(text.split('_'))
 }
