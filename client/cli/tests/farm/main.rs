@@ -1,0 +1,12 @@
+//! What an operator relies on, shown with real processes on loopback.
+//!
+//! Every answer is compared with the one computed in process, without a cache.
+
+mod access;
+mod crashes;
+mod lifecycle;
+mod monitoring;
+mod outages;
+mod replica;
+mod sharing;
+mod work;
