@@ -24,6 +24,7 @@ use crate::error::{Result, bail};
 use crate::ir::{self, ModuleBuilder};
 use crate::{Context, ModuleFacts};
 use attributes::AttributeTables;
+pub(crate) use block::BlockInfo;
 use constants::Constants;
 use container::Container;
 use module::Module;
@@ -35,7 +36,9 @@ mod block_id {
     pub(super) const ATTRIBUTE_LISTS: u64 = 9;
     pub(super) const ATTRIBUTE_GROUPS: u64 = 10;
     pub(super) const CONSTANTS: u64 = 11;
+    pub(super) const FUNCTION_BODY: u64 = 12;
     pub(super) const IDENTIFICATION: u64 = 13;
+    pub(super) const VALUE_NAMES: u64 = 14;
     pub(super) const METADATA: u64 = 15;
     pub(super) const TYPES: u64 = 17;
     pub(super) const THIN_SUMMARY: u64 = 20;
@@ -67,7 +70,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     builder.symbols = prepared.unwrap_or_default();
     let (mut heading, mut known) = (None, HashSet::default());
     for (position, at) in container.modules.iter().enumerate() {
-        let module = Module::read(at, budget)?;
+        let module = Module::read(at, budget, context.memos)?;
         let mut tables = Tables {
             attributes: AttributeTables::new(&module),
             constants: Constants::new(&module),

@@ -11,12 +11,21 @@ use crate::error::{ReadError, Result};
 pub(crate) struct Budget(Cell<usize>);
 
 impl Budget {
-    const BYTES_PER_FILE_BYTE: usize = 32;
+    const BYTES_PER_FILE_BYTE: usize = 16;
     const BYTES_FOR_ANY_FILE: usize = 4 << 20;
 
     pub(crate) fn for_file(size: usize) -> Self {
         let share = size.saturating_mul(Self::BYTES_PER_FILE_BYTE);
         Self(Cell::new(share.saturating_add(Self::BYTES_FOR_ANY_FILE)))
+    }
+
+    /// For a part that is decoded by itself. It has next to no allowance beyond its share, because
+    /// a file may have any number of parts.
+    pub(crate) fn for_part(size: usize) -> Self {
+        let share = size.saturating_add(64);
+        Self(Cell::new(
+            share.saturating_mul(4 * Self::BYTES_PER_FILE_BYTE),
+        ))
     }
 
     #[inline]

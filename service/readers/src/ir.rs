@@ -5,7 +5,7 @@ pub(crate) mod attributes;
 pub(crate) mod flags;
 pub(crate) mod symbols;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{
     Attributes, Body, Function, FunctionGroup, FunctionTable, Interfaces, IrForm, IrSummary,
@@ -45,12 +45,20 @@ impl<'a> ModuleBuilder<'a> {
             parts: context.parts,
             budget: context.budget,
             groups: Vec::new(),
-            group_positions: HashMap::default(),
+            // Growing would hash the feature strings again.
+            group_positions: HashMap::with_capacity(8),
             functions: FunctionTable::default(),
             kernels: Vec::new(),
             symbols: SymbolTable::default(),
             vector_names: VectorNames::default(),
             types: Types::default(),
+        }
+    }
+
+    /// Makes room for the functions of a module whose values and names come to no more than this.
+    pub(crate) fn reserve(&mut self, values: usize, name_bytes: usize) {
+        if self.parts.functions {
+            self.functions.reserve(values, name_bytes);
         }
     }
 

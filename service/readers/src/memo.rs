@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use subtarget_rules::summary::{AttributeSection, Str};
 
+use crate::bitcode::BlockInfo;
 use crate::bytes::lossy;
 use crate::ir::attributes::FunctionAttributes;
 
@@ -13,6 +14,7 @@ pub(crate) struct Memos {
     pub(crate) strings: Strings,
     pub(crate) attribute_sections: Memo<Arc<[AttributeSection]>>,
     pub(crate) attribute_groups: Memo<FunctionAttributes>,
+    pub(crate) block_infos: Memo<Arc<BlockInfo>>,
     /// Room to put a key together.
     pub(crate) key: Vec<u8>,
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
+use super::USUAL_COUNT;
 use super::bits::Bits;
 use crate::budget::Budget;
 use crate::error::Result;
@@ -16,7 +17,7 @@ pub(super) enum Scalar {
 }
 
 impl Scalar {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(self, bits: &mut Bits) -> u64 {
         const CHAR6: &[u8; 64] =
             b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
@@ -87,7 +88,12 @@ pub(super) struct Abbreviations {
 }
 
 impl Abbreviations {
+    #[inline(never)]
     pub(super) fn define(&mut self, bits: &mut Bits, budget: &Budget) -> Result<()> {
+        if self.defined.is_empty() {
+            self.scalars.reserve(USUAL_COUNT);
+            self.defined.reserve(8);
+        }
         let (first, mut tail) = (self.scalars.len(), Tail::None);
         for left in (0..bits.vbr(5)).rev() {
             tail = match (Part::read(bits)?, tail, left) {
@@ -148,6 +154,17 @@ impl<'a> Run<'a> {
             left,
         })
     }
+
+    /// Appends the next `count` values, or as many as there are.
+    pub(super) fn read_into(&mut self, count: usize, values: &mut Vec<u64>) {
+        if self.element == Scalar::Vbr(6) {
+            let count = count.min(self.left);
+            self.left -= count;
+            self.bits.read_vbr6(count, values);
+        } else {
+            values.extend(self.take(count));
+        }
+    }
 }
 
 impl Iterator for Run<'_> {
@@ -188,8 +205,13 @@ impl<'a> Operands<'_, 'a> {
         self.scalars.len()
     }
 
+    /// The remaining operands, if they are all VBR6 values, as without an abbreviation.
+    pub(super) fn as_vbr6(&self) -> Option<Run<'a>> {
+        (self.run.element == Scalar::Vbr(6)).then_some(self.run)
+    }
+
     /// Reads the length of the tail, which must come next.
-    #[inline]
+    #[inline(always)]
     fn begin_tail(&mut self) -> Result<()> {
         let run = &mut self.run;
         match std::mem::replace(&mut self.tail, Tail::None) {
@@ -217,7 +239,7 @@ impl<'a> Operands<'_, 'a> {
     }
 
     /// The tail, or as much as is left of it; scalars before it are passed over.
-    #[inline]
+    #[inline(always)]
     pub(super) fn into_tail(mut self) -> Result<Run<'a>> {
         for scalar in &mut self.scalars {
             scalar.read(&mut self.run.bits);
@@ -233,9 +255,11 @@ impl<'a> Operands<'_, 'a> {
         blob.ok_or_else(|| run.bits.damaged("a record lacks its blob"))
     }
 
-    /// The cursor after the record.
-    #[inline]
-    pub(super) fn into_end(self) -> Result<Bits<'a>> {
+    /// The record's code, which must come next, and the cursor after the record.
+    #[inline(always)]
+    pub(super) fn into_code_and_end(mut self) -> Result<(u64, Bits<'a>)> {
+        let first = self.scalars.next();
+        let code = first.map_or(0, |code| code.read(&mut self.run.bits));
         let is_blob = matches!(self.tail, Tail::Blob);
         let mut run = self.into_tail()?;
         match run.element {
@@ -247,11 +271,11 @@ impl<'a> Operands<'_, 'a> {
             run.bits.align_to_word();
         }
         run.bits.check()?;
-        Ok(run.bits)
+        Ok((code, run.bits))
     }
 
     /// The next `N` operands, which the record must have.
-    #[inline]
+    #[inline(always)]
     pub(super) fn require<const N: usize>(&mut self) -> Result<[u64; N]> {
         let mut values = [0; N];
         if self.run.element == Scalar::Vbr(6) && self.run.left >= N {
@@ -260,12 +284,38 @@ impl<'a> Operands<'_, 'a> {
                 *value = bits.vbr6();
             }
             (self.run.bits, self.run.left) = (bits, self.run.left - N);
-            return Ok(values);
+        } else {
+            self.fill(&mut values)?;
         }
-        for value in &mut values {
+        Ok(values)
+    }
+
+    fn fill(&mut self, values: &mut [u64]) -> Result<()> {
+        for value in values {
             let next = self.next();
             *value = next.ok_or_else(|| self.run.bits.damaged("a record is too short"))?;
         }
+        Ok(())
+    }
+
+    /// Passes over up to `count` operands.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, count: usize) {
+        if self.run.element == Scalar::Vbr(6) && self.run.left >= count {
+            self.run.bits.skip_vbr6(count);
+            self.run.left -= count;
+        } else {
+            self.take(count).for_each(drop);
+        }
+    }
+
+    /// The remaining operands, paid for first: each may take a single bit in the file.
+    pub(super) fn into_values(mut self, budget: &Budget) -> Result<Vec<u64>> {
+        let scalars = self.scalars_left();
+        let mut values: Vec<u64> = self.by_ref().take(scalars).collect();
+        let mut tail = self.into_tail()?;
+        budget.charge_for::<u64>(scalars + tail.left)?;
+        tail.read_into(tail.left, &mut values);
         Ok(values)
     }
 

@@ -3,12 +3,13 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::abbreviation::{Operands, Scalar};
+use super::abbreviation::Operands;
 use super::block::{Block, Record};
 use super::module::Module;
 use super::table::{Role, Table};
 use super::{USUAL_COUNT, block_id};
 use crate::Context;
+use crate::budget::Budget;
 use crate::error::{ReadError, Result, bail};
 use crate::ir::attributes::{AttributeList, FunctionAttributes, Keyword};
 use crate::memo::Strings;
@@ -73,7 +74,12 @@ impl<'a> AttributeTables<'a> {
     }
 
     /// How each of a function's `count` parameters is passed.
-    pub(super) fn passing(&mut self, list: u64, count: usize) -> Result<Vec<Passing>> {
+    pub(super) fn passing(
+        &mut self,
+        list: u64,
+        count: usize,
+        budget: &Budget,
+    ) -> Result<Vec<Passing>> {
         let mut parameters = vec![Passing::default(); count];
         for number in members(&mut self.lists, list)? {
             let group = self.groups.get(number)?;
@@ -81,7 +87,7 @@ impl<'a> AttributeTables<'a> {
             let Some(passing) = position.and_then(|at: usize| parameters.get_mut(at)) else {
                 continue;
             };
-            let values: Vec<u64> = self.groups.attributes_of(group)?.collect();
+            let values = self.groups.attributes_of(group)?.into_values(budget)?;
             each_attribute(&values, |attribute| match attribute {
                 Attribute::Valued(BY_REF, referent) => passing.referent = Some(referent),
                 Attribute::Valued(ALIGN, bytes) => passing.align = Some(bytes),
@@ -126,22 +132,18 @@ impl<'a> Groups<'a> {
     ) -> Result<FunctionAttributes> {
         let (group, memos) = (self.get(number)?, &mut *context.memos);
         let operands = self.attributes_of(group)?;
-        if operands.scalars_left() > 0 {
-            return function_attributes(&operands.collect::<Vec<_>>(), &mut memos.strings);
-        }
-        let mut run = operands.into_tail()?;
-        context.budget.charge_for::<u64>(run.left)?;
-        if run.element != Scalar::Vbr(6) {
-            return function_attributes(&run.collect::<Vec<_>>(), &mut memos.strings);
-        }
+        let Some(run) = operands.as_vbr6() else {
+            return function_attributes(&operands.into_values(context.budget)?, &mut memos.strings);
+        };
         memos.key.clear();
         memos.key.extend(run.left.to_le_bytes());
         run.bits.copy_until(group.record.end, &mut memos.key);
         if let Some(known) = memos.attribute_groups.get(&memos.key) {
+            // The same price as for decoding it.
+            context.budget.charge_for::<u64>(run.left)?;
             return Ok(known);
         }
-        let mut values = Vec::new();
-        run.bits.read_vbr6(run.left, &mut values);
+        let values = operands.into_values(context.budget)?;
         let decoded = function_attributes(&values, &mut memos.strings)?;
         Ok(memos.attribute_groups.keep(&memos.key, decoded))
     }

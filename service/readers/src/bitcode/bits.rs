@@ -19,6 +19,10 @@ const LANES: u64 = 0x0410_4104_1041;
 const CONTINUES: u64 = LANES << 5;
 const LANE_BITS: u64 = 48;
 
+/// Long runs are skipped this many bytes at a time: three vector registers.
+const STRIDE: usize = 48;
+const CHUNKS_PER_STRIDE: usize = STRIDE * 8 / 6;
+
 impl<'a> Bits<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, position: 0 }
@@ -99,7 +103,7 @@ impl<'a> Bits<'a> {
     }
 
     /// The length of an array whose elements take at least `width` bits each.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&mut self, width: u8) -> Result<usize> {
         let count = self.vbr6();
         if count.saturating_mul(width.into()) > self.end().saturating_sub(self.position) {
@@ -134,7 +138,7 @@ impl<'a> Bits<'a> {
     }
 
     #[cold]
-    pub(super) fn damaged(&self, problem: &str) -> ReadError {
+    pub(super) fn damaged(self, problem: &str) -> ReadError {
         let offset = self.position.min(self.end()) / 8;
         ReadError::new(format_args!(
             "invalid bitcode at offset {offset}: {problem}"
@@ -142,10 +146,10 @@ impl<'a> Bits<'a> {
     }
 
     /// Skips `count` VBR6 values by counting their last chunks, eight chunks at a time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn skip_vbr6(&mut self, mut count: usize) {
-        if count >= 64 {
-            count = self.skip_most_vbr6(count);
+        if count >= 2 * CHUNKS_PER_STRIDE {
+            (count, self.position) = self.after_most_vbr6(count);
         }
         while count > 0 {
             // Lane n of the product counts the values that end in lanes 0 to n.
@@ -161,44 +165,43 @@ impl<'a> Bits<'a> {
         }
     }
 
-    /// Skips chunks that are certain to belong to the next `count` values, since each value has at
-    /// least one, and returns how many values have yet to end.
-    fn skip_most_vbr6(&mut self, mut count: usize) -> usize {
-        const EVEN_LANES: u64 = 0x03f0_3f03_f03f;
-        const PAIRS: u64 = 0x0010_0100_1001;
-        let first = self.position % 8 + 5;
-        while count >= 32 {
-            // Six bytes hold eight chunks, so each step finds them at the same bits. A lane counts
-            // to 63 at most.
-            let steps = (count / 8).min(63);
-            let Some(bytes) = self.rest().get(..steps * 6 + 2) else {
-                break;
-            };
-            let words = bytes.array_windows().step_by(6);
-            let ends = words.map(|word| !u64::from_le_bytes(*word) & (LANES << first));
-            let lanes = ends.sum::<u64>() >> first;
-            let pairs = (lanes & EVEN_LANES) + ((lanes >> 6) & EVEN_LANES);
-            count -= (pairs.wrapping_mul(PAIRS) >> 36) as usize & 0xfff;
-            self.position += steps as u64 * LANE_BITS;
+    /// Passes the chunks that are certain to belong to the next `count` values, since each value
+    /// has at least one. Returns how many values have yet to end, and the position reached.
+    #[inline(never)]
+    fn after_most_vbr6(self, mut count: usize) -> (usize, u64) {
+        let (first, mut position) = (self.position + 5, self.position);
+        // A mask would also cover the chunk before this one; after one chunk more it does not.
+        if first % 8 >= 6 {
+            count -= usize::from(self.peek() & 0x20 == 0);
+            position += 6;
+            return Self { position, ..self }.after_most_vbr6(count);
         }
-        count
+        let (mut strides, _) = self.at(first).rest().as_chunks::<STRIDE>();
+        let masks = &CONTINUATION_MASKS[(first % 8) as usize];
+        while let Some(certain @ [_, ..]) = strides.split_off(..(count - 1) / CHUNKS_PER_STRIDE) {
+            let continued: usize = certain.iter().map(|it| count_masked(it, masks)).sum();
+            count -= certain.len() * CHUNKS_PER_STRIDE - continued;
+            position += (certain.len() * STRIDE * 8) as u64;
+        }
+        (count, position)
     }
 
     /// Appends `count` VBR6 values, four at a time where they have two chunks, as text does.
     pub(super) fn read_vbr6(&mut self, count: usize, values: &mut Vec<u64>) {
         const FIRST_CHUNKS_CONTINUE: u64 = 0x0200_2002_0020;
-        let end = values.len() + count;
+        let (mut bits, end) = (*self, values.len() + count);
         values.reserve(count);
         while values.len() < end {
-            let word = self.peek();
+            let word = bits.peek();
             if word & CONTINUES == FIRST_CHUNKS_CONTINUE && end - values.len() >= 4 {
                 let value = |shift: u32| (word >> shift) & 0x1f | (word >> (shift + 1)) & 0x3e0;
                 values.extend([0, 12, 24, 36].map(value));
-                self.position += LANE_BITS;
+                bits.position += LANE_BITS;
             } else {
-                values.push(self.vbr6());
+                values.push(bits.vbr6());
             }
         }
+        *self = bits;
     }
 
     /// Appends the bits up to position `end` to `bytes`, starting at a byte's lowest bit.
@@ -219,6 +222,28 @@ impl<'a> Bits<'a> {
             bytes.push(self.fixed((end - self.position).min(8) as u8) as u8);
         }
     }
+}
+
+/// Every sixth bit of a stride, for each of the bits that can be the first.
+static CONTINUATION_MASKS: [[u8; STRIDE]; 6] = {
+    let mut masks = [[0; STRIDE]; 6];
+    let mut bit = 0;
+    while bit < STRIDE * 8 {
+        masks[bit % 6][bit / 8] |= 1 << (bit % 8);
+        bit += 1;
+    }
+    masks
+};
+
+/// The masks of a stride's thirds share no bit, so one population count serves all three. Written
+/// for the compiler to turn into vector code.
+#[inline(always)]
+fn count_masked(stride: &[u8; STRIDE], masks: &[u8; STRIDE]) -> usize {
+    const THIRD: usize = STRIDE / 3;
+    let masked = |at: usize| stride[at] & masks[at];
+    let merged = |at| masked(at) | masked(at + THIRD) | masked(at + 2 * THIRD);
+    let counts: [u8; THIRD] = std::array::from_fn(|at| merged(at).count_ones() as u8);
+    counts.into_iter().sum::<u8>().into()
 }
 
 /// The last few bytes from `start` on, filled up with zeros.

@@ -1,6 +1,7 @@
 //! Blocks and their records.
 
 use std::mem;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -8,6 +9,7 @@ use super::abbreviation::{Abbreviations, Operands, Run};
 use super::bits::Bits;
 use crate::budget::Budget;
 use crate::error::{ReadError, Result};
+use crate::memo::Memos;
 
 const END: u32 = 0;
 const BLOCK: u32 = 1;
@@ -76,6 +78,7 @@ impl<'a> Block<'a> {
         self.has_ended = false;
     }
 
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<Entry<'a>>> {
         while !self.has_ended {
             let kind = self.bits.fixed(self.width) as u32;
@@ -89,6 +92,13 @@ impl<'a> Block<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Passes the inner block that begins at `position`, if one does.
+    pub(super) fn block_at(&mut self, position: u64) -> Option<BlockAt<'a>> {
+        self.seek(position);
+        let is_block = self.bits.fixed(self.width) == u64::from(BLOCK);
+        is_block.then(|| self.pass_block().ok())?
     }
 
     pub(super) fn next_record(&mut self) -> Result<Option<Record>> {
@@ -112,7 +122,7 @@ impl<'a> Block<'a> {
     }
 
     /// The operands of one of this block's records.
-    #[inline]
+    #[inline(always)]
     pub(super) fn operands(&self, record: Record) -> Result<Operands<'_, 'a>> {
         self.budget
             .charge((record.end - record.start) as usize / 8)?;
@@ -120,7 +130,11 @@ impl<'a> Block<'a> {
         if record.kind == UNABBREVIATED {
             return Ok(Run::unabbreviated(bits)?.into());
         }
-        let mut operands = self.with_code(record.kind, bits)?;
+        self.abbreviated_operands(record.kind, bits)
+    }
+
+    fn abbreviated_operands(&self, kind: u32, bits: Bits<'a>) -> Result<Operands<'_, 'a>> {
+        let mut operands = self.with_code(kind, bits)?;
         operands.next();
         Ok(operands)
     }
@@ -129,7 +143,7 @@ impl<'a> Block<'a> {
         self.bits.damaged(problem)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_code(&self, kind: u32, bits: Bits<'a>) -> Result<Operands<'_, 'a>> {
         let operands = self.abbreviations.operands(kind - UNABBREVIATED - 1, bits);
         let operands = operands.ok_or_else(|| bits.damaged("an abbreviation is not defined"))?;
@@ -149,11 +163,11 @@ impl<'a> Block<'a> {
         Ok(self.passed(code, UNABBREVIATED, start))
     }
 
+    #[inline(never)]
     fn pass_abbreviated(&mut self, kind: u32) -> Result<Record> {
         let start = self.bits.position();
-        let mut operands = self.with_code(kind, self.bits)?;
-        let [code] = operands.require()?;
-        self.bits = operands.into_end()?;
+        let code;
+        (code, self.bits) = self.with_code(kind, self.bits)?.into_code_and_end()?;
         Ok(self.passed(code, kind, start))
     }
 
@@ -182,10 +196,24 @@ impl<'a> Block<'a> {
 
 /// The abbreviations that a module gives to all blocks of a kind.
 #[derive(Default)]
-pub(super) struct BlockInfo(HashMap<u64, Abbreviations>);
+pub(crate) struct BlockInfo(HashMap<u64, Abbreviations>);
 
 impl BlockInfo {
-    pub(super) fn read(at: BlockAt, budget: &Budget) -> Result<Self> {
+    /// Decodes the block, unless an earlier module had the same, as most from one compiler do.
+    pub(super) fn read(at: BlockAt, memos: &mut Memos) -> Result<Arc<Self>> {
+        let bytes = at.bits.rest();
+        memos.key.clear();
+        memos.key.push(at.width);
+        memos.key.extend_from_slice(bytes);
+        if let Some(known) = memos.block_infos.get(&memos.key) {
+            return Ok(known);
+        }
+        // Not the file's budget, which must not depend on the memos.
+        let decoded = Self::decode(at, &Budget::for_part(bytes.len()))?;
+        Ok(memos.block_infos.keep(&memos.key, decoded.into()))
+    }
+
+    fn decode(at: BlockAt, budget: &Budget) -> Result<Self> {
         const SET_BLOCK_ID: u32 = 1;
         let (mut info, mut block, mut id) = (Self::default(), Block::enter(at, budget), None);
         loop {

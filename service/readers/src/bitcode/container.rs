@@ -22,6 +22,8 @@ pub(super) struct Container<'a> {
 
 pub(super) struct ModuleAt<'a> {
     pub(super) block: BlockAt<'a>,
+    /// The position of the identification before it.
+    pub(super) start: u64,
     /// The string table that follows the module.
     pub(super) names: &'a [u8],
 }
@@ -32,10 +34,11 @@ impl<'a> Container<'a> {
             bail!("the bitcode's wrapper is truncated or damaged");
         };
         let mut container = Self::default();
-        let mut unnamed = Vec::new();
+        let (mut unnamed, mut start) = (Vec::new(), 0);
         let mut outermost = Block::outermost(Bits::new(stream).at(32), budget);
         // Archivers may add up to eight bytes of padding.
         while outermost.bits().rest().len() > 8 {
+            let position = outermost.bits().position();
             let at = match outermost.next()? {
                 Some(Entry::Block(at)) => at,
                 Some(Entry::Record(_)) => continue,
@@ -43,14 +46,21 @@ impl<'a> Container<'a> {
             };
             let block = Block::enter(at, budget);
             match at.id {
-                block_id::IDENTIFICATION if container.producer.is_empty() => {
-                    container.producer = producer(block)?;
+                block_id::IDENTIFICATION => {
+                    start = position;
+                    if container.producer.is_empty() {
+                        container.producer = producer(block)?;
+                    }
                 }
-                block_id::MODULE => unnamed.push(at),
+                block_id::MODULE => unnamed.push((at, start)),
                 block_id::STRING_TABLE => {
                     let names = blob(block)?;
-                    let named = unnamed.drain(..).map(|block| ModuleAt { block, names });
-                    container.modules.extend(named);
+                    let named = |(block, start)| ModuleAt {
+                        block,
+                        start,
+                        names,
+                    };
+                    container.modules.extend(unnamed.drain(..).map(named));
                 }
                 block_id::SYMBOL_TABLE => container.symbol_table = Some(blob(block)?),
                 _ => {}

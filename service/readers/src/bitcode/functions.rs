@@ -7,6 +7,7 @@ use subtarget_rules::summary::{Function, KernelParameter};
 use super::module::{Definition, Module};
 use super::{Tables, USUAL_COUNT};
 use crate::Context;
+use crate::budget::Budget;
 use crate::error::Result;
 use crate::ir::symbols::Linkage;
 use crate::ir::{ModuleBuilder, is_kernel_convention};
@@ -22,9 +23,10 @@ pub(super) fn define(
     let resolvers = module.resolvers();
     let resolvers = resolvers.map(|value| tables.constants.without_cast(value?));
     let resolvers: HashSet<u64> = resolvers.collect::<Result<_>>()?;
+    builder.reserve(module.global_count() as usize, module.names_size());
     let mut classes = Classes {
         by_list: HashMap::with_capacity(USUAL_COUNT),
-        by_group: HashMap::default(),
+        by_group: HashMap::with_capacity(8),
     };
     for definition in module.definitions() {
         let definition = definition?;
@@ -39,7 +41,8 @@ pub(super) fn define(
         };
         builder.define(definition.name, function);
         if context.parts.interfaces && is_kernel_convention(definition.convention) {
-            let parameters = kernel_parameters(&definition, tables, &mut builder.types)?;
+            let parameters =
+                kernel_parameters(&definition, tables, &mut builder.types, context.budget)?;
             builder.add_kernel(definition.name, function, parameters)?;
         }
     }
@@ -81,9 +84,10 @@ fn kernel_parameters(
     kernel: &Definition,
     tables: &mut Tables,
     types: &mut Types,
+    budget: &Budget,
 ) -> Result<Vec<KernelParameter>> {
     let own_types = tables.types.parameters(kernel.signature)?;
-    let passing = (tables.attributes).passing(kernel.attribute_list, own_types.len())?;
+    let passing = (tables.attributes).passing(kernel.attribute_list, own_types.len(), budget)?;
     let parameters = own_types.into_iter().zip(passing);
     let parameters = parameters.map(|(own_type, passing)| {
         let id = (tables.types).export(passing.referent.unwrap_or(own_type), types)?;

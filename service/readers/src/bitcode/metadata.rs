@@ -115,9 +115,11 @@ impl MetadataBlock<'_, '_> {
 
     fn references(&self, record: Record, bias: u64) -> Result<Vec<Reference>> {
         let reference = |operand: u64| Reference(operand.wrapping_add(bias) as usize);
-        let references: Vec<_> = self.block.operands(record)?.map(reference).collect();
-        self.block.budget.charge_for::<usize>(references.len())?;
-        Ok(references)
+        let operands = self
+            .block
+            .operands(record)?
+            .into_values(self.block.budget)?;
+        Ok(operands.into_iter().map(reference).collect())
     }
 
     fn node(&mut self, number: usize) -> Result<Option<Record>> {

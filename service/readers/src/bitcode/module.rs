@@ -1,5 +1,7 @@
 //! One pass over a module's own records. Its inner blocks are only located.
 
+use std::sync::Arc;
+
 use super::abbreviation::Operands;
 use super::block::{Block, BlockAt, BlockInfo, Entry, Record};
 use super::container::ModuleAt;
@@ -7,6 +9,7 @@ use super::{USUAL_COUNT, block_id};
 use crate::budget::Budget;
 use crate::error::{Result, bail};
 use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::memo::Memos;
 
 const VERSION: u32 = 1;
 const TRIPLE: u32 = 2;
@@ -14,6 +17,7 @@ const DATA_LAYOUT: u32 = 3;
 const ASSEMBLY: u32 = 4;
 const VARIABLE: u32 = 7;
 const FUNCTION: u32 = 8;
+const INDEX_OFFSET: u32 = 13;
 const ALIAS: u32 = 14;
 const IFUNC: u32 = 18;
 
@@ -32,7 +36,10 @@ pub(super) struct Definition<'a> {
 pub(super) struct Module<'a> {
     block: Block<'a>,
     names: &'a [u8],
-    info: BlockInfo,
+    start: u64,
+    /// The position of the block that says where each function body begins.
+    body_index: Option<u64>,
+    info: Option<Arc<BlockInfo>>,
     /// The first block of each kind that is of interest.
     blocks: Vec<BlockAt<'a>>,
     triple: Option<Record>,
@@ -43,11 +50,13 @@ pub(super) struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
-    pub(super) fn read(at: &ModuleAt<'a>, budget: &'a Budget) -> Result<Self> {
+    pub(super) fn read(at: &ModuleAt<'a>, budget: &'a Budget, memos: &mut Memos) -> Result<Self> {
         let mut module = Self {
             block: Block::enter(at.block, budget),
             names: at.names,
-            info: BlockInfo::default(),
+            start: at.start,
+            body_index: None,
+            info: None,
             blocks: Vec::with_capacity(8),
             triple: None,
             data_layout: None,
@@ -57,7 +66,7 @@ impl<'a> Module<'a> {
         while let Some(entry) = module.block.next()? {
             match entry {
                 Entry::Record(record) => module.note_record(record)?,
-                Entry::Block(block) => module.note_block(block)?,
+                Entry::Block(block) => module.note_block(block, memos)?,
             }
         }
         Ok(module)
@@ -69,6 +78,10 @@ impl<'a> Module<'a> {
                 [2] => {}
                 [version] => bail!("version {version} of bitcode modules is not supported"),
             },
+            INDEX_OFFSET => {
+                let [offset] = self.block.operands(record)?.require()?;
+                self.body_index = self.position_of(offset);
+            }
             TRIPLE => self.triple = Some(record),
             DATA_LAYOUT => self.data_layout = Some(record),
             ASSEMBLY => self.assembly = Some(record),
@@ -81,10 +94,11 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn note_block(&mut self, block: BlockAt<'a>) -> Result<()> {
+    fn note_block(&mut self, block: BlockAt<'a>, memos: &mut Memos) -> Result<()> {
         use block_id::*;
         match block.id {
-            BLOCK_INFO => self.info = BlockInfo::read(block, self.block.budget)?,
+            BLOCK_INFO => self.info = Some(BlockInfo::read(block, memos)?),
+            FUNCTION_BODY => self.jump_over_bodies(),
             ATTRIBUTE_LISTS | ATTRIBUTE_GROUPS | CONSTANTS | METADATA | TYPES | THIN_SUMMARY
                 if self.locate(block.id).is_none() =>
             {
@@ -95,12 +109,60 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
+    /// Goes on after the last function body. Going from one to the next would bring in every page
+    /// of a large, mapped file; in a small one it is the quicker way.
+    fn jump_over_bodies(&mut self) {
+        const WORTHWHILE_BITS: u64 = 8 << 20;
+        let here = self.block.bits().position();
+        if let Some(index) = self.body_index.take()
+            && index > here + WORTHWHILE_BITS
+        {
+            let end = self.end_of_bodies(index);
+            self.block.seek(end.unwrap_or(here).max(here));
+        }
+    }
+
+    /// `None` unless the index leads to a body.
+    fn end_of_bodies(&mut self, index: u64) -> Option<u64> {
+        const FUNCTION_OFFSET: u32 = 3;
+        // A file may state its index's place again and again.
+        let rest = self.block.bits().rest();
+        self.block.budget.charge(rest.len()).ok()?;
+        let index = self.block_at(index, block_id::VALUE_NAMES)?;
+        let (mut index, mut last) = (self.enter_at(index), 0);
+        while let Some(record) = index.find(FUNCTION_OFFSET).ok()? {
+            let [_value, offset] = index.operands(record).ok()?.require().ok()?;
+            last = last.max(offset);
+        }
+        self.block_at(self.position_of(last)?, block_id::FUNCTION_BODY)?;
+        Some(self.block.bits().position())
+    }
+
+    fn block_at(&mut self, position: u64, id: u64) -> Option<BlockAt<'a>> {
+        self.block.block_at(position).filter(|block| block.id == id)
+    }
+
+    /// Offsets count 32-bit words, from one before the module's identification.
+    fn position_of(&self, offset: u64) -> Option<u64> {
+        offset
+            .checked_sub(1)?
+            .checked_mul(32)?
+            .checked_add(self.start)
+    }
+
     fn locate(&self, id: u64) -> Option<BlockAt<'a>> {
         self.blocks.iter().copied().find(|block| block.id == id)
     }
 
     pub(super) fn enter(&self, id: u64) -> Option<Block<'a>> {
-        Some(self.info.enter(self.locate(id)?, self.block.budget))
+        Some(self.enter_at(self.locate(id)?))
+    }
+
+    fn enter_at(&self, block: BlockAt<'a>) -> Block<'a> {
+        match &self.info {
+            Some(info) => info.enter(block, self.block.budget),
+            None => Block::enter(block, self.block.budget),
+        }
     }
 
     pub(super) fn is_thin(&self) -> bool {
@@ -124,6 +186,10 @@ impl<'a> Module<'a> {
             .map(|record| self.block.operands(record))
             .transpose()?;
         Ok(operands.map(Operands::into_bytes).unwrap_or_default())
+    }
+
+    pub(super) fn names_size(&self) -> usize {
+        self.names.len()
     }
 
     pub(super) fn global_count(&self) -> u64 {
@@ -165,7 +231,9 @@ impl<'a> Module<'a> {
         if is_declaration != 0 {
             return Ok(None);
         }
-        let [linkage_code, attribute_list, .., comdat] = operands.require::<10>()?;
+        let [linkage_code, attribute_list] = operands.require()?;
+        operands.pass(7);
+        let [comdat] = operands.require()?;
         Ok(Some(Definition {
             name: self.name(offset, size)?,
             value,

@@ -6,21 +6,23 @@ use crate::error::Result;
 
 /// The running sums of an array, worked out only as far as they are asked for.
 pub(super) struct Sums<'a> {
-    /// The position of, and the sum before, every [`Self::STRIDE`]th value.
-    marks: Vec<(u64, u64)>,
-    values: Run<'a>,
+    /// Begins with 0, the sum of no values.
+    known: Vec<u64>,
+    rest: Run<'a>,
 }
 
 impl<'a> Sums<'a> {
-    const STRIDE: usize = 16;
-
     pub(super) fn new(values: Run<'a>) -> Self {
-        let marks = vec![(values.bits.position(), 0)];
-        Self { marks, values }
+        let mut known = Vec::with_capacity(values.left.min(1 << 12) + 1);
+        known.push(0);
+        Self {
+            known,
+            rest: values,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.values.left
+        self.known.len() - 1 + self.rest.left
     }
 
     /// The sums of the values before `index`, and up to and including it.
@@ -28,29 +30,16 @@ impl<'a> Sums<'a> {
         if index >= self.len() {
             return Ok(None);
         }
-        let mark = index / Self::STRIDE;
-        while self.marks.len() <= mark {
-            let (rest, sum) = self.after(self.marks.len() - 1, Self::STRIDE);
-            self.marks.push((rest.bits.position(), sum));
+        let known = self.known.len();
+        if let Some(missing @ 1..) = (index + 2).checked_sub(known) {
+            budget.charge_for::<u64>(missing)?;
+            self.rest.read_into(missing, &mut self.known);
+            let mut sum = self.known[known - 1];
+            for value in &mut self.known[known..] {
+                sum = sum.wrapping_add(*value);
+                *value = sum;
+            }
         }
-        let (mut rest, before) = self.after(mark, index % Self::STRIDE);
-        let sums = rest
-            .next()
-            .map(|value| (before, before.wrapping_add(value)));
-        // A value may be padded to any length.
-        budget.charge((rest.bits.position() - self.marks[mark].0) as usize / 8)?;
-        Ok(sums)
-    }
-
-    /// The rest of the array and the sum before it, `count` values after a mark.
-    fn after(&self, mark: usize, count: usize) -> (Run<'a>, u64) {
-        let (position, sum) = self.marks[mark];
-        let bits = self.values.bits.at(position);
-        let mut rest = Run {
-            bits,
-            ..self.values
-        };
-        let sum = rest.by_ref().take(count).fold(sum, u64::wrapping_add);
-        (rest, sum)
+        Ok(Some((self.known[index], self.known[index + 1])))
     }
 }

@@ -57,7 +57,7 @@ impl<'a> TypeTable<'a> {
             bail!("invalid bitcode: a kernel's type is not that of a function");
         };
         let [_is_variadic, _result] = operands.require()?;
-        Ok(operands.collect())
+        operands.into_values(self.budget)
     }
 
     /// Copies a type to `types`, with all that it consists of.
@@ -79,8 +79,7 @@ impl<'a> TypeTable<'a> {
 
     fn translate(&mut self, number: u64, types: &mut Types) -> Result<Type> {
         let (code, operands) = self.table.get(number)?;
-        let operands: Vec<u64> = operands.collect();
-        self.budget.charge_for::<u64>(operands.len())?;
+        let operands = operands.into_values(self.budget)?;
         let narrow = |value: u64| u32::try_from(value).unwrap_or(u32::MAX);
         Ok(match (code, &operands[..]) {
             (INTEGER, &[bits, ..]) => Type::Integer { bits: narrow(bits) },

@@ -39,13 +39,12 @@ impl ElfSummary {
             .flat_map(|subsection| &subsection.attributes)
     }
 
-    /// `Tag_RISCV_arch`, as written.
+    /// `Tag_RISCV_arch`, as written. Where it repeats, the first counts, as in ld.lld.
     pub fn riscv_arch(&self) -> Option<&Str> {
         const TAG_RISCV_ARCH: u64 = 5;
-        let written = self
-            .attributes("riscv")
-            .filter(|found| found.tag == TAG_RISCV_ARCH);
-        written.last()?.value.as_text()
+        let mut written = self.attributes("riscv");
+        let first = written.find(|found| found.tag == TAG_RISCV_ARCH)?;
+        first.value.as_text()
     }
 }
 

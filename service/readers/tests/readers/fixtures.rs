@@ -1,0 +1,156 @@
+//! What the fixtures read as, and the guard on [`VERSION`].
+
+use std::fmt::Write;
+use std::{env, fs};
+
+use subtarget_readers::{Parts, Reader, VERSION};
+use subtarget_rules::summary::to_bytes;
+
+use crate::{FIXTURES, check, check_refusal, describe, fixture, fixture_path, read};
+
+/// Caches trust a summary for as long as the version stays the same.
+#[test]
+fn summaries_change_only_with_the_version() {
+    let heading = format!("version {VERSION}\n");
+    let mut now = heading.clone();
+    for name in FIXTURES {
+        let facts = read(fixture(name)).unwrap();
+        let bulky = (&facts.functions, &facts.symbols, &facts.interfaces);
+        let stored = to_bytes(&(&facts.summary, bulky));
+        let mix = |sum: u32, byte: &u8| sum.wrapping_mul(31).wrapping_add((*byte).into());
+        let checksum = stored.iter().fold(0, mix);
+        writeln!(now, "\n== {name}, stored with checksum {checksum:08x}").unwrap();
+        writeln!(now, "{}", describe::lines(&facts).join("\n")).unwrap();
+    }
+    let path = fixture_path("recorded.txt");
+    let recorded = fs::read_to_string(&path).unwrap_or_default();
+    if !recorded.starts_with(&heading) && env::var_os("SUBTARGET_RECORD").is_some() {
+        return fs::write(path, now).unwrap();
+    }
+    let difference = now.lines().zip(recorded.lines()).find(|(a, b)| a != b);
+    assert!(
+        now == recorded,
+        "now and recorded: {difference:#?}\n\
+         If the readers changed, raise VERSION; if only the fixtures did, delete recorded.txt.\n\
+         Then run this test with SUBTARGET_RECORD=1."
+    );
+}
+
+#[test]
+fn bitcode_reads_like_its_text() {
+    for stem in ["module", "kernels"] {
+        let [text, bitcode] = ["ll", "bc"].map(|extension| {
+            let mut lines =
+                describe::lines(&read(fixture(&format!("{stem}.{extension}"))).unwrap());
+            lines.retain(|line| !line.starts_with("form"));
+            lines
+        });
+        assert_eq!(bitcode, text);
+    }
+}
+
+#[test]
+fn a_part_is_the_same_whatever_else_is_asked_for_or_was_read_before() {
+    fn if_asked<T: Clone>(is_asked: bool, part: &[T]) -> Vec<T> {
+        if is_asked { part.to_vec() } else { Vec::new() }
+    }
+    let mut reader = Reader::default();
+    for (bits, name) in (0..8).flat_map(|bits| FIXTURES.map(|name| (bits, name))) {
+        let parts = Parts {
+            functions: bits & 1 != 0,
+            symbols: bits & 2 != 0,
+            interfaces: bits & 4 != 0,
+        };
+        let bytes = fixture(name);
+        let (all, some) = (read(&bytes).unwrap(), reader.read(&bytes, parts).unwrap());
+        assert_eq!(some.summary, all.summary);
+        assert_eq!(some.functions, if_asked(parts.functions, &all.functions));
+        assert_eq!(some.symbols, if_asked(parts.symbols, &all.symbols));
+        assert_eq!(some.interfaces, if_asked(parts.interfaces, &all.interfaces));
+    }
+}
+
+#[test]
+fn functions_are_grouped_by_their_string_attributes() {
+    let expected = [
+        "group 0 target-cpu=x86-64 target-features=+sse2,+avx2",
+        "group 1 (resolvers)",
+        "group 2 _ZGVdM4v_borrowed= note=café strictfp=",
+        r#"function "plain" 0"#,
+        r#"function "choose" 1 local resolver"#,
+        r#"function "shared" 0 noinline optnone comdat"#,
+        r#"function "\u{1}borrowed" 2 alwaysinline"#,
+    ];
+    check(fixture("module.bc"), &["group", "function"], &expected);
+}
+
+#[test]
+fn kernels_come_with_the_types_that_they_use_and_no_others() {
+    let expected = [
+        "kernel scale(ptr addrspace(1), <3 x float>, i17) 0",
+        "kernel gather(byref(%pair) align Some(2), { i64, %pair }) 1",
+        "kernel empty() 0",
+        "type inner type = <{ half, [3 x double] }>",
+        r#"type pair = { i8, %"inner type" }"#,
+    ];
+    check(fixture("kernels.bc"), &["kernel", "type"], &expected);
+}
+
+#[test]
+fn a_split_unit_lists_each_function_once() {
+    let expected = [
+        r#"function "_ZNK5Shape5sidesEv" 0"#,
+        r#"function "_Z5countRK5Shape" 0"#,
+    ];
+    check(fixture("split.bc"), &["function"], &expected);
+}
+
+#[test]
+fn symbols_can_be_derived_where_the_prepared_table_is_of_another_version() {
+    for name in ["debug.bc", "darwin.bc", "split.bc"] {
+        let original = fixture(name);
+        // The table begins with its version. Its fourth word is the size of its header.
+        let is_header = |words: &[[u8; 4]]| (words[0], words[3]) == ([3, 0, 0, 0], [76, 0, 0, 0]);
+        let table = original.as_chunks().0.windows(4).position(is_header);
+        let mut changed = original.clone();
+        changed[table.unwrap() * 4] = 99;
+        assert_eq!(read(changed).unwrap(), read(original).unwrap(), "{name}");
+    }
+}
+
+#[test]
+fn archives_list_their_objects_and_bitcode() {
+    let members = ["member riscv.o", "member darwin.bc"];
+    check(fixture("gnu.a"), &["member"], &members);
+    check(fixture("bsd.a"), &["member"], &["member aarch64.o"; 2]);
+    check("!<arch>\n", &[""], &[]);
+}
+
+#[test]
+fn an_error_in_an_archive_names_the_member() {
+    let archive = fixture("gnu.a");
+    let error = read(&archive[..archive.len() - 10]).unwrap_err();
+    assert_eq!(error.member(), Some("darwin.bc"));
+    check_refusal(&archive[..80], "the archive is truncated");
+}
+
+#[test]
+fn other_formats_are_refused_by_name() {
+    let cases: [(&[u8], &str); 9] = [
+        (b"", "it is empty"),
+        (b"!<thin>\n", "thin archive"),
+        (b"\xcf\xfa\xed\xfe\x07\0\0\x01", "a Mach-O file"),
+        (b"\0asm\x01\0\0\0", "WebAssembly"),
+        (b"\x1f\x8b\x08\0", "gzip"),
+        (
+            b"/* GNU ld script */\nGROUP ( libc.so.6 )",
+            "a linker script",
+        ),
+        (b"int main(void) { return 0; }", "an unknown format"),
+        (&[0; 64], "an unknown format"),
+        (b"d\0e\0f\0", "UTF-16 without a byte order mark"),
+    ];
+    for (bytes, cause) in cases {
+        check_refusal(bytes, cause);
+    }
+}
