@@ -7,8 +7,9 @@ use std::{
 };
 
 use subtarget_cache::{Cache, Tier};
+use subtarget_testkit::eventually;
 
-use crate::support::{MIB, Scratch, Set, eventually, real_size};
+use crate::support::{MIB, Scratch, Set, real_size};
 
 /// Writes filler, from number `*next` on, until the store has rotated once more.
 async fn rotate(cache: &Cache, next: &mut u32) {

@@ -1,45 +1,15 @@
 //! Damaged stores open, never give a wrong value, and go on working.
 
-use std::{env, fs, path::Path};
+use std::{env, fs};
 
 use subtarget_cache::Tier;
+use subtarget_testkit::{copy_dir, damage, eventually};
 
-use crate::support::{MIB, Scratch, Set, copy_dir, eventually, files, real_size};
+use crate::support::{MIB, Scratch, Set, real_size};
 
 const SHORT: Set = Set(1000..1800, 240);
 const LONG: Set = Set(200..400, 1000);
 const LATER: Set = Set(400..420, 1000);
-
-fn damage(rng: &mut fastrand::Rng, dir: &Path) -> String {
-    let files = files(&dir.join("generation-1"));
-    let db = dir.join("generation-1/db");
-    // sled's log has the most ways to go wrong.
-    let file = if rng.bool() {
-        &db
-    } else {
-        rng.choice(&files).unwrap()
-    };
-    let Some(mut bytes) = fs::read(file).ok().filter(|bytes| !bytes.is_empty()) else {
-        return "nothing more".into();
-    };
-    let used = bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0);
-    let start = rng.usize(..=used);
-    let span = start..bytes.len().min(start + (1 << rng.u8(..14)));
-    let kind = *rng
-        .choice(&["flip", "zero", "scramble", "truncate", "remove"])
-        .unwrap();
-    match kind {
-        "flip" => bytes[start] ^= 1 << rng.u8(..8),
-        "zero" => bytes[span.clone()].fill(0),
-        "scramble" => rng.fill(&mut bytes[span.clone()]),
-        _ => bytes.truncate(start),
-    }
-    match kind {
-        "remove" => fs::remove_file(file).unwrap(),
-        _ => fs::write(file, bytes).unwrap(),
-    }
-    format!("{kind} {span:?} of {}", file.display())
-}
 
 /// `DAMAGE_SEEDS` sets how many stores are tried.
 #[tokio::test]

@@ -3,8 +3,9 @@
 use std::{env, path::PathBuf};
 
 use subtarget_cache::{STORE_FORMAT, Tier};
+use subtarget_testkit::copy_dir;
 
-use crate::support::{Scratch, Set, copy_dir};
+use crate::support::{Scratch, Set};
 
 /// One set for each way of storing a value.
 const CONTENTS: [Set; 2] = [Set(0..20, 32), Set(20..24, 400)];

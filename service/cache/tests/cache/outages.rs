@@ -2,16 +2,17 @@
 
 use std::{
     env, fs,
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader},
     net::TcpListener,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
     time::Duration,
 };
 
 use subtarget_cache::{Cache, Config, SharedConfig, SharedState, Tier};
+use subtarget_testkit::{Tmpfs, eventually};
 
-use crate::support::{MIB, Scratch, Set, eventually, shared_config};
+use crate::support::{MIB, Scratch, Set, shared_config};
 
 const VICTIM_DIR: &str = "VICTIM_DIR";
 const DURABLE: Set = Set(0..200, 1000);
@@ -61,34 +62,6 @@ async fn writes_are_committed_unasked_and_survive_kill_9() {
     let cache = scratch.open().await;
     DURABLE.expect(&cache, Some(Tier::Disk)).await;
     assert_eq!(cache.stats().damaged_generations, 0);
-}
-
-struct Tmpfs<'a>(&'a Path);
-
-impl Tmpfs<'_> {
-    fn mount(dir: &Path, bytes: u64) -> Tmpfs<'_> {
-        fs::create_dir_all(dir).unwrap();
-        let options = format!("size={bytes}");
-        let mount = Command::new("mount")
-            .args(["-t", "tmpfs", "-o", &options, "tmpfs"])
-            .arg(dir)
-            .status();
-        assert!(mount.unwrap().success());
-        Tmpfs(dir)
-    }
-
-    /// Takes all the free space, until the returned file is dropped.
-    fn fill(&self) -> fs::File {
-        let mut ballast = tempfile::tempfile_in(self.0).unwrap();
-        while ballast.write_all(&[1; 4096]).is_ok() {}
-        ballast
-    }
-}
-
-impl Drop for Tmpfs<'_> {
-    fn drop(&mut self) {
-        let _ = Command::new("umount").arg("--lazy").arg(self.0).status();
-    }
 }
 
 #[tokio::test]

@@ -1,19 +1,11 @@
 //! Values that are a function of their number, and caches in scratch directories.
 
-use std::{
-    fs,
-    ops::Range,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, os::unix::fs::MetadataExt, path::Path, sync::Arc, time::Duration};
 
 use subtarget_cache::{Cache, Config, Entry, Key, Reach, SharedConfig, Tier, Value};
+use subtarget_testkit::{PATIENCE, files};
 
 pub(crate) const MIB: u64 = 1 << 20;
-/// Reached only by a test that is about to fail.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(PartialEq, Debug)]
 pub(crate) struct Blob(pub(crate) Vec<u8>);
@@ -159,34 +151,6 @@ pub(crate) fn shared_config(url: String) -> SharedConfig {
     }
 }
 
-pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !holds().await {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
-
-/// Every file below `dir`, in order. Tolerates files that come and go.
-pub(crate) fn files(dir: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(dir)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut found: Vec<_> = paths
-        .flat_map(|path| {
-            if path.is_dir() {
-                files(&path)
-            } else {
-                vec![path]
-            }
-        })
-        .collect();
-    found.sort();
-    found
-}
-
 pub(crate) fn real_size(dir: &Path) -> u64 {
     let metadata = files(dir)
         .into_iter()
@@ -194,12 +158,4 @@ pub(crate) fn real_size(dir: &Path) -> u64 {
     metadata
         .map(|file| file.len().max(file.blocks() * 512))
         .sum()
-}
-
-pub(crate) fn copy_dir(from: &Path, to: &Path) {
-    for file in files(from) {
-        let copy = to.join(file.strip_prefix(from).unwrap());
-        fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        fs::copy(file, copy).unwrap();
-    }
 }

@@ -4,8 +4,9 @@ use std::{fs, sync::Arc};
 
 use futures_util::FutureExt;
 use subtarget_cache::{Entry, Reach, SharedState, Tier, Value};
+use subtarget_testkit::files;
 
-use crate::support::{Blob, MIB, Scratch, Set, files, key, real_size};
+use crate::support::{Blob, MIB, Scratch, Set, key, real_size};
 
 #[tokio::test]
 async fn values_of_every_length_come_from_memory_then_from_disk() {

@@ -1,13 +1,19 @@
 //! Replicas sharing through real Valkey servers.
 
-mod server;
-
 use std::time::Duration;
 
 use subtarget_cache::{Cache, Reach, SharedConfig, SharedState, Tier};
+use subtarget_testkit::{Security, Valkey, eventually};
 
-use self::server::{Security, Valkey};
-use crate::support::{Blob, Scratch, Set, eventually, key};
+use crate::support::{Blob, Scratch, Set, key, shared_config};
+
+fn settings(valkey: &Valkey) -> SharedConfig {
+    SharedConfig {
+        ca_file: valkey.ca_file(),
+        password: valkey.password().map(Into::into),
+        ..shared_config(valkey.url())
+    }
+}
 
 async fn replica(config: &SharedConfig) -> (Cache, Scratch) {
     let scratch = Scratch::sharing(config);
@@ -31,8 +37,8 @@ async fn until_keys(valkey: &Valkey, count: usize) {
 }
 
 async fn check_sharing(valkey: Valkey) {
-    let (a, _a) = replica(&valkey.config()).await;
-    let (b, b_scratch) = replica(&valkey.config()).await;
+    let (a, _a) = replica(&settings(&valkey)).await;
+    let (b, b_scratch) = replica(&settings(&valkey)).await;
     let (uploads, large) = (Set(0..10_000, 100), Set(10_000..10_001, 3_000_000));
     assert!(uploads.put(&a).await && large.put(&a).await);
     assert!(valkey.keys_by_node().iter().all(|&keys| keys > 2500));
@@ -49,7 +55,7 @@ async fn check_sharing(valkey: Valkey) {
         .await
         .unwrap();
     a.close().await;
-    let (c, _c) = replica(&valkey.config()).await;
+    let (c, _c) = replica(&settings(&valkey)).await;
     decision.expect(&c, Some(Tier::Shared)).await;
 
     c.purge(Some(&Set(0..5000, 100).keys())).await.unwrap();
@@ -70,34 +76,34 @@ async fn replicas_share_through_one_server() {
 }
 
 #[tokio::test]
-#[ignore = "needs valkey-server and openssl"]
+#[ignore = "needs valkey-server"]
 async fn replicas_share_over_tls_with_a_password() {
     check_sharing(Valkey::new(1, Security::TlsAndPassword).await).await;
 }
 
 #[tokio::test]
-#[ignore = "needs valkey-server and openssl"]
+#[ignore = "needs valkey-server"]
 async fn replicas_share_through_a_cluster() {
     check_sharing(Valkey::new(3, Security::Open).await).await;
     check_sharing(Valkey::new(3, Security::TlsAndPassword).await).await;
 }
 
 #[tokio::test]
-#[ignore = "needs valkey-server and openssl"]
+#[ignore = "needs valkey-server"]
 async fn a_wrong_password_or_an_untrusted_certificate_leaves_valkey_down() {
     let valkey = Valkey::new(1, Security::TlsAndPassword).await;
     for config in [
         SharedConfig {
             password: None,
-            ..valkey.config()
+            ..settings(&valkey)
         },
         SharedConfig {
             password: Some("wrong".into()),
-            ..valkey.config()
+            ..settings(&valkey)
         },
         SharedConfig {
             ca_file: None,
-            ..valkey.config()
+            ..settings(&valkey)
         },
     ] {
         let scratch = Scratch::sharing(&config);
@@ -112,7 +118,7 @@ async fn a_wrong_password_or_an_untrusted_certificate_leaves_valkey_down() {
 async fn replicas_rejoin_and_publish_what_they_use() {
     for nodes in [1, 3] {
         let mut valkey = Valkey::new(nodes, Security::Open).await;
-        let (cache, _scratch) = replica(&valkey.config()).await;
+        let (cache, _scratch) = replica(&settings(&valkey)).await;
         assert!(Set(0..100, 100).put(&cache).await);
 
         valkey.stop();
@@ -125,7 +131,7 @@ async fn replicas_rejoin_and_publish_what_they_use() {
         let used = Set(50..150, 100);
         used.expect(&cache, Some(Tier::Memory)).await;
         until_keys(&valkey, 100).await;
-        used.expect(&replica(&valkey.config()).await.0, Some(Tier::Shared))
+        used.expect(&replica(&settings(&valkey)).await.0, Some(Tier::Shared))
             .await;
     }
 }
@@ -136,7 +142,7 @@ async fn a_stalled_server_costs_one_timeout() {
     let valkey = Valkey::new(1, Security::Open).await;
     let config = SharedConfig {
         timeout: Duration::from_millis(300),
-        ..valkey.config()
+        ..settings(&valkey)
     };
     let (cache, _scratch) = replica(&config).await;
     assert_eq!(valkey.run("CLIENT PAUSE 3000 ALL"), "OK");
@@ -156,8 +162,8 @@ async fn a_stalled_server_costs_one_timeout() {
 async fn a_server_out_of_memory_is_still_read() {
     let valkey = Valkey::new(1, Security::Open).await;
     let ((a, _a), (b, _b)) = (
-        replica(&valkey.config()).await,
-        replica(&valkey.config()).await,
+        replica(&settings(&valkey)).await,
+        replica(&settings(&valkey)).await,
     );
     assert!(Set(0..10, 100).put(&a).await);
     assert_eq!(valkey.run("CONFIG SET maxmemory 1"), "OK");
@@ -171,7 +177,7 @@ async fn only_entries_in_use_outlive_their_expiry() {
     let valkey = Valkey::new(1, Security::Open).await;
     let config = SharedConfig {
         expiry: Duration::from_secs(2),
-        ..valkey.config()
+        ..settings(&valkey)
     };
     let (cache, _scratch) = replica(&config).await;
     assert!(Set(0..30, 100).put(&cache).await);
@@ -188,8 +194,8 @@ async fn only_entries_in_use_outlive_their_expiry() {
 async fn a_value_under_another_key_is_a_miss() {
     let valkey = Valkey::new(1, Security::Open).await;
     let ((a, _a), (b, _b)) = (
-        replica(&valkey.config()).await,
-        replica(&valkey.config()).await,
+        replica(&settings(&valkey)).await,
+        replica(&settings(&valkey)).await,
     );
     assert!(Set(0..2, 100).put(&a).await);
     let both = valkey.run("KEYS *").replace('\n', " ");
@@ -203,7 +209,7 @@ async fn a_value_under_another_key_is_a_miss() {
 async fn a_batch_is_sent_whole_before_any_reply() {
     for nodes in [1, 3] {
         let valkey = Valkey::new(nodes, Security::Open).await;
-        let (cache, _scratch) = replica(&valkey.config()).await;
+        let (cache, _scratch) = replica(&settings(&valkey)).await;
         valkey.run_everywhere("CLIENT PAUSE 60000 WRITE");
         let put = tokio::spawn(async move { Set(0..2000, 1000).put(&cache).await });
         eventually("the servers hold it all", async || {
