@@ -84,7 +84,7 @@ fn the_real_linker_agrees_with_every_case() {
 #[test]
 fn sections_have_the_linkers_bytes() {
     let content = |file: Elf| {
-        resolved(Toolchain::Llvm22, &files![file])
+        resolved(Toolchain::Llvm22, &[file.into()])
             .sections
             .remove(0)
             .content
@@ -117,7 +117,7 @@ fn finished_files_alone_describe_themselves() {
         let file = arch("rv64i2p1_zbb1p0")
             .flags(DOUBLE)
             .with(|elf| elf.kind = kind);
-        let answer = resolved(Toolchain::Llvm22, &files![file]);
+        let answer = resolved(Toolchain::Llvm22, &[file.into()]);
         assert_eq!(outline(&answer), "0x4; 5=rv64i2p1_zbb1p0");
     }
 }

@@ -1,7 +1,6 @@
 //! What each module, and each group of functions, asks of the processor.
 
 use super::functions::Functions;
-use crate::sections::riscv::recorded_arch;
 use crate::sections::{Finding, property_word, sides};
 use crate::summary::{Body, ElfSummary, IrSummary, Module, Str};
 use crate::target::riscv::{self, Isa, IsaError};
@@ -146,7 +145,7 @@ fn declaration(target: Target, ir: &IrSummary) -> Option<Evidence<'_>> {
 
 fn marking(toolchain: Toolchain, target: Target, elf: &ElfSummary) -> Evidence<'_> {
     let marked = match target {
-        Target::Riscv(_) => recorded_arch(elf).map(Evidence::Recorded),
+        Target::Riscv(_) => elf.riscv_arch().map(Evidence::Recorded),
         Target::X86_64 => x86_level(elf).map(Evidence::Processor),
         Target::Amdgcn | Target::R600 => {
             amdgpu::processor_in(toolchain, elf.flags).map(Evidence::Processor)

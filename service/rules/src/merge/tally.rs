@@ -61,9 +61,9 @@ impl<'a> Needs<'a> {
                 let (_, count) = by_feature.entry(feature).or_insert((side.modules[0], 0));
                 *count += side.modules.len();
             };
-            self.vocabulary()
-                .names(need.features)
-                .for_each(|name| count(name));
+            for name in self.vocabulary().names(need.features) {
+                count(name);
+            }
             need.unknown().for_each(count);
         }
         let each = by_feature

@@ -5,7 +5,6 @@ mod conflicts;
 mod tags;
 
 pub(crate) use conflicts::extension_conflicts;
-pub(crate) use tags::recorded_arch;
 
 use super::{Finding, Linker, Output, sides};
 use crate::summary::{AttributeFlaw, Body, Module};

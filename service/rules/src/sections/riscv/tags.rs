@@ -1,7 +1,7 @@
 //! The attributes of `.riscv.attributes` that ld.lld keeps.
 
 use crate::sections::{Attribute, Section, Value};
-use crate::summary::{AttributeFlaw, AttributeSection, ElfSummary, Str};
+use crate::summary::{AttributeFlaw, AttributeSection, Str};
 use crate::target::riscv::Isa;
 
 const VENDOR: &str = "riscv";
@@ -23,12 +23,6 @@ pub(super) struct Tags<'a> {
     pub(super) priv_spec: [Option<u32>; 3],
     pub(super) atomic_abi: Option<u32>,
     pub(super) flaw: Option<&'a AttributeFlaw>,
-}
-
-/// The `Tag_RISCV_arch` that the linker reads from the file's first section that has one.
-pub(crate) fn recorded_arch(elf: &ElfSummary) -> Option<&Str> {
-    let mut sections = elf.attribute_sections.iter();
-    sections.find_map(|section| Tags::read(section).arch)
 }
 
 impl<'a> Tags<'a> {

@@ -171,7 +171,7 @@ impl Isa {
     /// The bits of `e_flags` that do not come from the ABI.
     pub(crate) fn elf_flags(&self) -> u32 {
         let is_compressed = self.has("c") || self.has("zca");
-        u32::from(is_compressed) * EF_RVC | u32::from(self.has("ztso")) * EF_TSO
+        (u32::from(is_compressed) * EF_RVC) | (u32::from(self.has("ztso")) * EF_TSO)
     }
 }
 
