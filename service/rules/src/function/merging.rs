@@ -34,26 +34,27 @@ pub(super) fn merged(caller: &Attributes, callee: &Attributes, lost: &[&str]) ->
     let gained = CONTAGIOUS.into_iter().filter(|key| is_true(callee, key));
     after.extend(gained.map(|key| (key, "true".into())));
 
-    let number = |value: &Str| parse_number(value).unwrap_or(0);
-    let mut combine =
-        |key, rule: &dyn for<'v> Fn(Option<&'v Str>, Option<&'v Str>) -> Option<&'v Str>| {
-            match rule(caller.get(key), callee.get(key)) {
-                Some(value) => after.insert(key, value.clone()),
-                None => after.remove(key),
-            };
-        };
-    combine(PROBE_STACK, &|own, other| own.or(other));
-    combine(PROBE_SIZE, &|own, other| {
-        own.into_iter().chain(other).min_by_key(|size| number(size))
-    });
-    // A callee that states no width may need any.
-    combine(MIN_VECTOR_WIDTH, &|own, other| {
-        let (own, other) = own.zip(other)?;
-        Some(if number(own) < number(other) {
+    let number = |value: &&Str| parse_number(value).unwrap_or(0);
+    let both = |key| [caller.get(key), callee.get(key)];
+    let stated = |key| both(key).into_iter().flatten();
+    let width = match both(MIN_VECTOR_WIDTH) {
+        [Some(own), Some(other)] => Some(if number(&own) < number(&other) {
             other
         } else {
             own
-        })
-    });
+        }),
+        // A function that states no width may need any.
+        _ => None,
+    };
+    for (key, value) in [
+        (PROBE_STACK, stated(PROBE_STACK).next()),
+        (PROBE_SIZE, stated(PROBE_SIZE).min_by_key(number)),
+        (MIN_VECTOR_WIDTH, width),
+    ] {
+        match value {
+            Some(value) => after.insert(key, value.clone()),
+            None => after.remove(key),
+        };
+    }
     after.into_iter().collect()
 }

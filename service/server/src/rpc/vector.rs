@@ -229,3 +229,60 @@ fn parameter(message: &v1::VectorParameter) -> Result<Parameter, &'static str> {
         alignment: message.alignment.max(1),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn signature(name: &str) -> v1::VectorSignature {
+        let asked = v1::VectorName {
+            mangled: name.to_owned(),
+            scalar_type: String::new(),
+        };
+        let function = demangled(&mut Demangler::new(Toolchain::default()), &asked, false);
+        v1::VectorSignature {
+            scalar_name: function.scalar_name,
+            vector_name: function.vector_name,
+            isa: function.isa,
+            masked: function.masked,
+            scalable: function.scalable,
+            lanes: function.lanes,
+            parameters: function.parameters,
+        }
+    }
+
+    #[test]
+    fn the_fields_of_a_demangled_name_mangle_back_to_it() {
+        for name in [
+            "_ZGVsMxvua16_f",
+            "_ZGVdN4lR2Ln3U4_f(g)",
+            "_ZGVeM8uls0Rs0Ls0Us0_f",
+            "_ZGV_LLVM_N2v_f(_ZGV_LLVM_N2v_f)",
+        ] {
+            assert_eq!(
+                mangled(Toolchain::default(), &signature(name))
+                    .unwrap()
+                    .mangled,
+                name
+            );
+        }
+    }
+
+    #[test]
+    fn fields_that_no_name_spells_are_an_error() {
+        let edits: [fn(&mut v1::VectorSignature); 4] = [
+            |asked| asked.isa = 99,
+            |asked| asked.masked = false,
+            |asked| asked.parameters[0].kind = 0,
+            |asked| asked.parameters[0].step_or_position = 2,
+        ];
+        for edit in edits {
+            let mut asked = signature("_ZGVnM2v_f");
+            edit(&mut asked);
+            assert_eq!(
+                mangled(Toolchain::default(), &asked).unwrap_err().code,
+                Code::InvalidVectorName
+            );
+        }
+    }
+}
