@@ -2,6 +2,9 @@
 //!
 //! Blocks state their length, so a module is first only mapped out. After that, each table is read
 //! just as far as some fact needs it. Function bodies and debug information are never decoded.
+//!
+//! `inline(always)` marks the steps taken for every record, where profiles showed that a call cost
+//! more than the work.
 
 mod abbreviation;
 mod attributes;

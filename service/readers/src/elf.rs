@@ -112,11 +112,8 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             Err(_) => &[],
         };
         let mut survey = Survey::default();
-        for section in self.sections {
+        for section in self.real_sections() {
             let kind = section.sh_type(endian);
-            if kind == elf::SHT_NULL {
-                continue;
-            }
             let data = self.data(section)?;
             let is_code = section.sh_flags(endian).0 & elf::SHF_EXECINSTR.0 != 0;
             survey.has_code |= is_code && !data.is_empty();
@@ -163,6 +160,12 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         let notes = Bytes::new(notes, self.endian);
         properties::read(notes, align, size_of::<H::Word>())
             .ok_or_else(|| damaged("GNU property note"))
+    }
+
+    /// The first entry is no section, whatever it says; some patched programs have garbage there.
+    fn real_sections(&self) -> impl Iterator<Item = &'a H::SectionHeader> {
+        let sections = self.sections.iter().skip(1);
+        sections.filter(|section| section.sh_type(self.endian) != elf::SHT_NULL)
     }
 
     /// A section's contents; empty for `NOBITS`.

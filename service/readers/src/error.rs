@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-pub(crate) type Result<T> = std::result::Result<T, ReadError>;
+pub(crate) type Result<T, E = ReadError> = std::result::Result<T, E>;
 
 /// Why a file could not be read. It displays as the cause alone, so that the caller can put the
 /// file's name and [the member's](Self::member) before it.

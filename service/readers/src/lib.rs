@@ -100,7 +100,7 @@ impl Reader {
     }
 
     /// Reads a file of any supported format, which its content decides.
-    pub fn read(&mut self, bytes: &[u8], parts: Parts) -> Result<Facts> {
+    pub fn read(&mut self, bytes: &[u8], parts: Parts) -> Result<Facts, ReadError> {
         let mut context = Context {
             parts,
             max_nesting: self.max_nesting,

@@ -19,10 +19,6 @@ const LANES: u64 = 0x0410_4104_1041;
 const CONTINUES: u64 = LANES << 5;
 const LANE_BITS: u64 = 48;
 
-/// Long runs are skipped this many bytes at a time: three vector registers.
-const STRIDE: usize = 48;
-const CHUNKS_PER_STRIDE: usize = STRIDE * 8 / 6;
-
 impl<'a> Bits<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, position: 0 }
@@ -148,7 +144,7 @@ impl<'a> Bits<'a> {
     /// Skips `count` VBR6 values by counting their last chunks, eight chunks at a time.
     #[inline(always)]
     pub(super) fn skip_vbr6(&mut self, mut count: usize) {
-        if count >= 2 * CHUNKS_PER_STRIDE {
+        if count >= 64 {
             (count, self.position) = self.after_most_vbr6(count);
         }
         while count > 0 {
@@ -168,22 +164,25 @@ impl<'a> Bits<'a> {
     /// Passes the chunks that are certain to belong to the next `count` values, since each value
     /// has at least one. Returns how many values have yet to end, and the position reached.
     #[inline(never)]
-    fn after_most_vbr6(self, mut count: usize) -> (usize, u64) {
-        let (first, mut position) = (self.position + 5, self.position);
-        // A mask would also cover the chunk before this one; after one chunk more it does not.
-        if first % 8 >= 6 {
-            count -= usize::from(self.peek() & 0x20 == 0);
-            position += 6;
-            return Self { position, ..self }.after_most_vbr6(count);
+    fn after_most_vbr6(mut self, mut count: usize) -> (usize, u64) {
+        const EVEN_LANES: u64 = 0x03f0_3f03_f03f;
+        const PAIRS: u64 = 0x0010_0100_1001;
+        // Six bytes hold eight chunks, so every sixth byte begins a word with the same lanes.
+        let first = self.position % 8 + 5;
+        while count >= 32 {
+            // A lane can count to 63.
+            let steps = (count / 8).min(63);
+            let Some(bytes) = self.rest().get(..steps * 6 + 2) else {
+                break;
+            };
+            let words = bytes.array_windows().step_by(6);
+            let ends = words.map(|word| !u64::from_le_bytes(*word) & (LANES << first));
+            let lanes = ends.sum::<u64>() >> first;
+            let pairs = (lanes & EVEN_LANES) + ((lanes >> 6) & EVEN_LANES);
+            count -= (pairs.wrapping_mul(PAIRS) >> 36) as usize & 0xfff;
+            self.position += steps as u64 * LANE_BITS;
         }
-        let (mut strides, _) = self.at(first).rest().as_chunks::<STRIDE>();
-        let masks = &CONTINUATION_MASKS[(first % 8) as usize];
-        while let Some(certain @ [_, ..]) = strides.split_off(..(count - 1) / CHUNKS_PER_STRIDE) {
-            let continued: usize = certain.iter().map(|it| count_masked(it, masks)).sum();
-            count -= certain.len() * CHUNKS_PER_STRIDE - continued;
-            position += (certain.len() * STRIDE * 8) as u64;
-        }
-        (count, position)
+        (count, self.position)
     }
 
     /// Appends `count` VBR6 values, four at a time where they have two chunks, as text does.
@@ -222,28 +221,6 @@ impl<'a> Bits<'a> {
             bytes.push(self.fixed((end - self.position).min(8) as u8) as u8);
         }
     }
-}
-
-/// Every sixth bit of a stride, for each of the bits that can be the first.
-static CONTINUATION_MASKS: [[u8; STRIDE]; 6] = {
-    let mut masks = [[0; STRIDE]; 6];
-    let mut bit = 0;
-    while bit < STRIDE * 8 {
-        masks[bit % 6][bit / 8] |= 1 << (bit % 8);
-        bit += 1;
-    }
-    masks
-};
-
-/// The masks of a stride's thirds share no bit, so one population count serves all three. Written
-/// for the compiler to turn into vector code.
-#[inline(always)]
-fn count_masked(stride: &[u8; STRIDE], masks: &[u8; STRIDE]) -> usize {
-    const THIRD: usize = STRIDE / 3;
-    let masked = |at: usize| stride[at] & masks[at];
-    let merged = |at| masked(at) | masked(at + THIRD) | masked(at + 2 * THIRD);
-    let counts: [u8; THIRD] = std::array::from_fn(|at| merged(at).count_ones() as u8);
-    counts.into_iter().sum::<u8>().into()
 }
 
 /// The last few bytes from `start` on, filled up with zeros.

@@ -31,7 +31,7 @@ enum Form {
     NumberAndText,
 }
 
-type Flawed<T> = std::result::Result<T, AttributeFlaw>;
+type Flawed<T> = Result<T, AttributeFlaw>;
 
 /// Decodes a file's sections of [`SECTION_TYPE`].
 pub(super) fn read(

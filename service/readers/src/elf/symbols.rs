@@ -103,7 +103,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
     }
 
     fn section_of_type(&self, kind: elf::SectionType) -> Option<&'a H::SectionHeader> {
-        let mut sections = self.sections.iter();
+        let mut sections = self.real_sections();
         sections.find(|section| section.sh_type(self.endian) == kind)
     }
 

@@ -148,6 +148,14 @@ fn only_versions_other_than_the_default_are_part_of_a_name() {
 }
 
 #[test]
+fn garbage_in_the_null_section_is_ignored() {
+    let mut bytes = with_symbols(b"a\0", &symbol(0, 1));
+    let table = bytes.len() - 3 * 40;
+    bytes[table..][..24].copy_from_slice(&words(&[0, 2, 0, 0, 1 << 30, 16]));
+    check(bytes, &["symbol"], &[r#"symbol "a" Defined"#]);
+}
+
+#[test]
 fn damaged_and_slim_objects_are_refused() {
     check_refusal(with_symbols(b"a\0", &symbol(9, 1)), "string table");
     let slim = with_symbols(b"__gnu_lto_slim\0", &symbol(0, 0xfff2));

@@ -54,6 +54,6 @@ fn check(bytes: impl AsRef<[u8]>, topics: &[&str], expected: &[&str]) {
 
 #[track_caller]
 fn check_refusal(bytes: impl AsRef<[u8]>, cause: &str) {
-    let error = read(bytes).err().expect("a refusal").to_string();
+    let error = read(bytes).unwrap_err().to_string();
     assert!(error.contains(cause), "{error:?} lacks {cause:?}");
 }
