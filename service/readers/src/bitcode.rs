@@ -24,6 +24,7 @@ use foldhash::HashSet;
 use subtarget_rules::summary::{IrForm, ModuleFlag};
 
 use crate::error::{Result, bail};
+use crate::ir::symbols::Naming;
 use crate::ir::{self, ModuleBuilder};
 use crate::{Context, ModuleFacts};
 use attributes::AttributeTables;
@@ -64,13 +65,8 @@ struct Tables<'a> {
 pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let budget = context.budget;
     let container = Container::read(bytes, budget)?;
-    let prepared = match context.parts.symbols {
-        true => symbols::prepared(&container, budget)?,
-        false => None,
-    };
-    let derives_symbols = context.parts.symbols && prepared.is_none();
     let mut builder = ModuleBuilder::new(context);
-    builder.symbols = prepared.unwrap_or_default();
+    let mut lacks_symbols = context.parts.symbols;
     let (mut heading, mut known) = (None, HashSet::default());
     for (position, at) in container.modules.iter().enumerate() {
         let module = Module::read(at, budget, context.memos)?;
@@ -84,9 +80,16 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
             heading = Some((module.triple()?, flags, module.is_thin()));
         }
         functions::define(&module, &mut tables, &known, &mut builder, context)?;
-        if derives_symbols {
-            let (layout, asm) = (module.data_layout()?, module.assembly()?);
-            ir::symbols::add_all(&mut builder.symbols, &module.globals()?, &layout, &asm);
+        if lacks_symbols {
+            let naming = Naming::of(&module.data_layout()?);
+            if position == 0
+                && let Some(all) = symbols::prepared(&container, naming, budget)?
+            {
+                (builder.symbols, lacks_symbols) = (all, false);
+            } else {
+                let (globals, asm) = (module.globals()?, module.assembly()?);
+                ir::symbols::add_all(&mut builder.symbols, &globals, &asm, naming);
+            }
         }
         if context.parts.interfaces {
             add_vector_names(&module, &mut tables, &mut builder, context)?;

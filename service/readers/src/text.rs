@@ -13,7 +13,7 @@ use subtarget_rules::summary::{Function, IrForm};
 
 use crate::error::{Result, bail};
 use crate::ir::attributes::FunctionAttributes;
-use crate::ir::symbols::{self, Linkage};
+use crate::ir::symbols::{self, Linkage, Naming};
 use crate::ir::{ModuleBuilder, flags};
 use crate::{Context, ModuleFacts};
 use function::Written;
@@ -29,8 +29,8 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let groups: HashMap<_, _> = groups.map(|(id, list)| (id, list.finish())).collect();
     define_functions(&text, &outline, &groups, &mut builder, context)?;
     if context.parts.symbols {
-        let (layout, asm) = (&outline.data_layout, &outline.assembly);
-        symbols::add_all(&mut builder.symbols, &outline.globals, layout, asm);
+        let (asm, naming) = (&outline.assembly, Naming::of(&outline.data_layout));
+        symbols::add_all(&mut builder.symbols, &outline.globals, asm, naming);
     }
     if context.parts.interfaces {
         for global in &outline.globals {

@@ -8,7 +8,7 @@ use super::container::Container;
 use crate::budget::Budget;
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::ir::symbols;
+use crate::ir::symbols::Naming;
 
 /// Other versions may be laid out differently. LLVM 14 to 22 write this one.
 const VERSION: u32 = 3;
@@ -21,7 +21,11 @@ const GLOBAL: u32 = 1 << 10;
 const INTERNAL_TO_LLVM: u32 = 1 << 11;
 
 /// The symbols of all the file's modules, or `None` if its table is absent or unusable.
-pub(super) fn prepared(container: &Container, budget: &Budget) -> Result<Option<SymbolTable>> {
+pub(super) fn prepared(
+    container: &Container,
+    naming: Naming,
+    budget: &Budget,
+) -> Result<Option<SymbolTable>> {
     let (Some(entries), Some(last)) = (entries(container), container.modules.last()) else {
         return Ok(None);
     };
@@ -33,7 +37,7 @@ pub(super) fn prepared(container: &Container, budget: &Budget) -> Result<Option<
         };
         if flags & (GLOBAL | INTERNAL_TO_LLVM) == GLOBAL {
             budget.charge(name.len())?;
-            symbols::add(&mut table, name, kind(flags));
+            naming.add(&mut table, name, kind(flags));
         }
     }
     Ok(Some(table))

@@ -50,12 +50,36 @@ impl Global<'_> {
     }
 }
 
-/// Adds the symbols of a module that has these values, data layout and module assembly.
-pub(crate) fn add_all(table: &mut SymbolTable, globals: &[Global], layout: &[u8], asm: &[u8]) {
-    // Mach-O and 32-bit Windows put an underscore before each name.
-    let mut layout = layout.split(|&byte| byte == b'-');
-    let has_underscore = layout.any(|part| matches!(part, b"m:o" | b"m:x"));
-    let prefix = if has_underscore { "_" } else { "" };
+/// How the target's object format writes names.
+#[derive(Clone, Copy)]
+pub(crate) struct Naming {
+    has_underscore: bool,
+    /// Windows has no symbol versions, and its mangled names are full of `@@`.
+    has_versions: bool,
+}
+
+impl Naming {
+    pub(crate) fn of(data_layout: &[u8]) -> Self {
+        let mut parts = data_layout.split(|&byte| byte == b'-');
+        let mangling = parts.find_map(|part| part.strip_prefix(b"m:"));
+        Self {
+            has_underscore: matches!(mangling, Some(b"o" | b"x")),
+            has_versions: !matches!(mangling, Some(b"w" | b"x")),
+        }
+    }
+
+    /// Adds a symbol by the name that an object file would give it.
+    pub(crate) fn add(self, table: &mut SymbolTable, mut name: &[u8], kind: SymbolKind) {
+        if self.has_versions {
+            name = without_default_version(name);
+        }
+        table.push(&lossy(name), kind);
+    }
+}
+
+/// Adds the symbols of a module that has these values and this module assembly.
+pub(crate) fn add_all(table: &mut SymbolTable, globals: &[Global], asm: &[u8], naming: Naming) {
+    let prefix = if naming.has_underscore { "_" } else { "" };
     let mut ordered: Vec<&Global> = globals.iter().collect();
     ordered.sort_by_key(|global| global.kind);
     let mut unnamed = 0;
@@ -66,16 +90,14 @@ pub(crate) fn add_all(table: &mut SymbolTable, globals: &[Global], layout: &[u8]
         };
         match &*global.name {
             [] => table.push(&format!("{prefix}__unnamed_{unnamed}"), kind),
-            [1, verbatim @ ..] => add(table, verbatim, kind),
-            name if has_underscore => add(table, &[prefix.as_bytes(), name].concat(), kind),
-            name => add(table, name, kind),
+            [1, verbatim @ ..] => naming.add(table, verbatim, kind),
+            name if naming.has_underscore => {
+                naming.add(table, &[prefix.as_bytes(), name].concat(), kind)
+            }
+            name => naming.add(table, name, kind),
         }
     }
     for (name, kind) in assembly::symbols(asm) {
-        add(table, name, kind);
+        naming.add(table, name, kind);
     }
-}
-
-pub(crate) fn add(table: &mut SymbolTable, name: &[u8], kind: SymbolKind) {
-    table.push(&lossy(without_default_version(name)), kind);
 }

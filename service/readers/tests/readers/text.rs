@@ -93,6 +93,24 @@ fn module_assembly_declares_symbols() {
 }
 
 #[test]
+fn symbols_are_named_as_the_object_format_names_them() {
+    let cases = [
+        ("e", "f@@V2", "f"),
+        ("w", "?f@@YAXXZ", "?f@@YAXXZ"),
+        ("o", "f", "_f"),
+        ("o", "\\01f", "f"),
+    ];
+    for (mangling, name, symbol) in cases {
+        let text = format!(r#"target datalayout = "e-m:{mangling}" declare void @"{name}"()"#);
+        check(
+            text,
+            &["symbol"],
+            &[&format!("symbol {symbol:?} Undefined")],
+        );
+    }
+}
+
+#[test]
 fn only_listed_tuples_of_three_are_flags() {
     let text = r#"!9 = !{i32 1, !"unlisted", i32 1}
         !llvm.module.flags = !{!2, !1}
