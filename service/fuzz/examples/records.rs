@@ -1,0 +1,17 @@
+//! Replaces each file in a folder with its stored records: the seeds of `stored_value`.
+
+use std::{env, fs, io};
+
+use subtarget_readers::{Parts, Reader};
+use subtarget_rules::summary::to_bytes;
+
+fn main() -> io::Result<()> {
+    let folder = env::args_os().nth(1).expect("usage: records FOLDER");
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if let Ok(facts) = Reader::default().read(&fs::read(&path)?, Parts::ALL) {
+            fs::write(path, to_bytes(&subtarget_fuzz::records(facts)))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! What the fuzz targets share: reading a file every way, and asking every rule about it.
+
+use std::cell::RefCell;
+use std::hint::black_box;
+
+use subtarget_readers::{Facts, Parts, Reader};
+use subtarget_rules::function::{FloatOptions, LibraryStep, check_inlining, resolve_library};
+use subtarget_rules::link::{Link, LinkInput};
+use subtarget_rules::summary::{
+    FileSummary, FunctionTable, Interfaces, Module, SymbolTable, from_bytes, to_bytes,
+};
+use subtarget_rules::{Diagnostic, Toolchain, kernel, merge, sections};
+
+/// A file's four records, as one value to store.
+pub type Records = (
+    FileSummary,
+    Vec<FunctionTable>,
+    Vec<SymbolTable>,
+    Vec<Interfaces>,
+);
+
+/// A rule refuses a baseline for another machine, so each machine needs its own.
+const BASELINES: [&str; 6] = ["", "rv64gc", "rv32imc", "x86-64-v2", "cortex-a53", "gfx90a"];
+
+thread_local! {
+    static SEASONED: RefCell<Reader> = RefCell::default();
+}
+
+pub fn records(facts: Facts) -> Records {
+    (
+        facts.summary,
+        facts.functions,
+        facts.symbols,
+        facts.interfaces,
+    )
+}
+
+/// Neither earlier files, nor the parts asked for, nor storing may change what a file says.
+pub fn check_file(bytes: &[u8]) {
+    let summary_only = Reader::default().read(bytes, Parts::NONE);
+    let Ok(summary_only) = summary_only else {
+        assert!(SEASONED.with_borrow_mut(|reader| reader.read(bytes, Parts::ALL).is_err()));
+        return;
+    };
+    let Ok(facts) = SEASONED.with_borrow_mut(|reader| reader.read(bytes, Parts::ALL)) else {
+        return;
+    };
+    assert_eq!(facts.summary, summary_only.summary);
+    let records = records(facts);
+    assert_eq!(from_bytes(&to_bytes(&records)).as_ref(), Some(&records));
+    ask_every_rule(&records, bytes.len());
+}
+
+/// `choice` picks the options, which keeps one run short.
+pub fn ask_every_rule(records: &Records, choice: usize) {
+    let (summary, functions, _, interfaces) = records;
+    let toolchain = Toolchain::ALL[choice % 2];
+    let baseline = BASELINES[choice / 2 % BASELINES.len()];
+    let modules: Vec<_> = summary.modules_at(0).collect();
+
+    if let Ok(merged) = merge::merge(toolchain, &modules, baseline) {
+        render(&merged.diagnostics);
+        for overrides in &merged.overrides {
+            black_box(overrides.named(&functions[overrides.module.index]));
+        }
+    }
+    if let Ok(resolved) = sections::resolve(toolchain, &modules) {
+        render(&resolved.diagnostics);
+    }
+    link(toolchain, records, baseline);
+    black_box(kernel::lay_out_kernels(summary, interfaces).ok());
+    let options = FloatOptions {
+        unsafe_math: true,
+        denormal: "preserve-sign",
+        ..FloatOptions::default()
+    };
+    for step in [LibraryStep::LinkBuiltin, LibraryStep::Relax] {
+        if let Ok(library) = resolve_library(toolchain, summary, functions, options, step) {
+            render(&library.diagnostics);
+        }
+    }
+    for &module in &modules {
+        inline(toolchain, module);
+    }
+}
+
+/// Links the file alone, lazily with some of its own symbols undefined and then whole.
+fn link(toolchain: Toolchain, (summary, functions, symbols, _): &Records, baseline: &str) {
+    let names = symbols.iter().flat_map(SymbolTable::iter);
+    let undefined: Vec<_> = names.take(2).map(|(name, _)| name.to_owned()).collect();
+    for whole_archive in [false, true] {
+        let input = LinkInput {
+            summary,
+            symbols,
+            functions,
+            whole_archive,
+            lazy: true,
+            dispatched: false,
+        };
+        let link = Link {
+            toolchain,
+            inputs: &[input],
+            undefined: &undefined,
+            baseline,
+        };
+        if let Ok(verdict) = link.check() {
+            render(&verdict.diagnostics);
+        }
+    }
+}
+
+fn inline(toolchain: Toolchain, module: Module) {
+    if let Some(ir) = module.ir()
+        && let [caller, .., callee] = &ir.groups[..]
+    {
+        let verdict = check_inlining(
+            toolchain,
+            &ir.triple,
+            &caller.attributes,
+            &callee.attributes,
+        );
+        black_box(verdict.ok());
+    }
+}
+
+fn render(diagnostics: &[Diagnostic]) {
+    for found in diagnostics {
+        let texts = [&found.message, &found.help].into_iter();
+        for text in texts.chain(&found.modules).chain(&found.notes) {
+            black_box(text.render(&["file"]));
+        }
+    }
+}
