@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
@@ -146,9 +147,10 @@ async fn send(
         message
     });
     let extra_time = Duration::from_secs(total_bytes >> 20);
-    let response = connection
-        .in_time(extra_time, connection.stub().upload_modules(messages))
-        .await?;
+    let mut stub = connection.stub();
+    // Unboxed, the compiler cannot prove that callers' futures are `Send`.
+    let call = stub.upload_modules(messages).boxed();
+    let response = connection.in_time(extra_time, call).await?;
     // A file that could not be read ended the stream early; that is the cause to report.
     files::joined(reading).await?;
     Ok(response.into_inner())

@@ -179,3 +179,15 @@ async fn a_file_that_cannot_be_read_is_named() {
         .await;
     assert!(matches!(outcome, Err(Error::File { path, .. }) if path == absent));
 }
+
+#[tokio::test]
+async fn calls_can_be_spawned() {
+    let server = TestServer::start().await;
+    let (client, paths) = (server.client(), [server.write("a.ll", riscv("lp64"))]);
+    let task = tokio::spawn(async move {
+        client.upload(&paths).await?;
+        client.query_many(vec![abi("")]).await?;
+        client.query_files(merge([unsourced("a")]), &paths).await
+    });
+    assert_eq!(task.await.unwrap().unwrap().abi, "lp64");
+}
