@@ -2,6 +2,8 @@
 
 mod riscv;
 
+use crate::summary::ElfSummary;
+use crate::target::riscv::Abi;
 use crate::target::wording::{did_you_mean, listed, nearest, quoted};
 use crate::target::{Flag, Subtarget, Target, Triple, aarch64, amdgpu};
 use crate::{Code, Diagnostic, Refusal, Toolchain, is_sound, text};
@@ -78,6 +80,11 @@ pub fn compute(toolchain: Toolchain, query: &Query) -> Result<TargetAbi, Refusal
         answer.fingerprint = fingerprint(toolchain, &answer);
     }
     Ok(answer)
+}
+
+/// The ABI that a RISC-V file's class and `e_flags` give; `None` for another machine.
+pub fn of_riscv_file(elf: &ElfSummary) -> Option<String> {
+    Some(Abi::of_file(elf)?.name())
 }
 
 fn fingerprint(toolchain: Toolchain, target: &TargetAbi) -> String {

@@ -5,7 +5,6 @@
 
 pub mod abi;
 mod diagnostic;
-mod differences;
 pub mod function;
 pub mod ir_type;
 pub mod kernel;

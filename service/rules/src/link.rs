@@ -1,10 +1,9 @@
 //! The verdict on a link: what ld.lld loads, whether it accepts that, and whether it is sound.
 
 mod arm;
-mod bitcode;
 mod chains;
 mod comdats;
-mod flags;
+mod libcalls;
 mod loading;
 mod unresolved;
 
@@ -12,7 +11,8 @@ use std::cmp::Reverse;
 
 use crate::merge::{Baseline, Needs};
 use crate::sections::{
-    Blame, Finding, Linker, Machines, Output, is_linked_in, machines, target_of,
+    Blame, Finding, Linker, Machines, Output, is_linked_in, lto_refusals, machines, target_of,
+    thin_lto_conflicts,
 };
 use crate::summary::{ElfKind, FileSummary, FunctionTable, Module, SymbolTable};
 use crate::target::{Machine, Target};
@@ -109,7 +109,7 @@ impl<'a> Link<'a> {
             .transpose()?;
 
         let mut loader = Loader::run(&units, self.undefined);
-        let libcalls = bitcode::pull_libcalls(self.toolchain, machine, &mut loader);
+        let libcalls = libcalls::pull(self.toolchain, machine, &mut loader);
         // Shared libraries come last, so that none is ever the measure of the other modules.
         let mut loaded: Vec<_> = loader.loaded().map(|unit| unit.module).collect();
         loaded.sort_by_key(|&module| !is_linked_in(module));
@@ -181,15 +181,14 @@ impl<'a> Link<'a> {
         loaded: &[Module<'a>],
     ) -> Result<(bool, Output<'a>), Refusal> {
         let mut output = Linker::new(self.toolchain, machine, loaded, BLAME).link();
-        let mut findings = bitcode::too_new(self.toolchain, loaded);
-        findings.extend(flags::full_lto_conflicts(loaded));
+        let mut findings = lto_refusals(self.toolchain, loaded);
         findings.append(&mut output.findings);
         if machine.is_arm() {
             findings.extend(arm::convention_mismatch(loaded));
         }
         let links = findings.iter().all(|found| !found.stops_link);
         if links {
-            findings.extend(flags::thin_lto_conflicts(loaded));
+            findings.extend(thin_lto_conflicts(loaded));
         }
         match target {
             Some(target) => {

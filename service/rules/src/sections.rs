@@ -3,14 +3,18 @@
 pub(crate) mod amdgpu;
 mod finding;
 mod linker;
+mod lto;
 mod machines;
+mod module_flags;
 mod notes;
 mod properties;
 pub(crate) mod riscv;
 
 pub(crate) use finding::{Blame, Clash, Finding, Side, sides};
 pub(crate) use linker::{Linker, Output, is_linked_in};
+pub(crate) use lto::lto_refusals;
 pub(crate) use machines::{Machines, machines};
+pub(crate) use module_flags::thin_lto_conflicts;
 pub(crate) use properties::property_word;
 
 use crate::summary::Module;
@@ -61,7 +65,12 @@ pub fn resolve(toolchain: Toolchain, modules: &[Module]) -> Result<Resolved, Ref
             target_of(machine, modules)?;
             require_elf(modules)?;
             let linker = Linker::new(toolchain, machine, modules, Blame::Minority);
-            linker.or_finished_files().link()
+            let mut output = linker.or_finished_files().link();
+            // A clash of ABIs is one of module flags too, and says more.
+            if output.findings.iter().all(|finding| !finding.stops_link) {
+                output.findings.extend(lto_refusals(toolchain, modules));
+            }
+            output
         }
     };
     let mut resolved = Resolved::default();

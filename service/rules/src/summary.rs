@@ -8,13 +8,15 @@ mod elf;
 mod ir;
 mod names;
 mod stored;
+mod string;
 
 use serde::{Deserialize, Serialize};
 
 pub use elf::*;
 pub use ir::*;
 pub use names::*;
-pub use stored::{Str, from_bytes, to_bytes};
+pub use stored::{from_bytes, to_bytes};
+pub use string::Str;
 
 use crate::{Text, TextPart, text};
 

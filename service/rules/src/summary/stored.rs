@@ -1,76 +1,12 @@
-//! Shared strings, and the stored form of records, which holds each distinct string once.
-//!
-//! A feature string has thousands of characters, and every member of an archive repeats it.
+//! The stored form of records, which holds each distinct string once.
 
-use std::borrow::{Borrow, Cow};
 use std::cell::RefCell;
-use std::fmt;
-use std::ops::Deref;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An immutable string that is cheap to clone.
-#[derive(Clone, Default, Eq, PartialOrd, Ord)]
-pub struct Str(Arc<str>);
-
-impl PartialEq for Str {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
-    }
-}
-
-impl std::hash::Hash for Str {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
-    }
-}
-
-impl Deref for Str {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Borrow<str> for Str {
-    fn borrow(&self) -> &str {
-        self
-    }
-}
-
-impl From<&str> for Str {
-    fn from(text: &str) -> Self {
-        Self(text.into())
-    }
-}
-
-impl From<String> for Str {
-    fn from(text: String) -> Self {
-        Self(text.into())
-    }
-}
-
-impl From<Cow<'_, str>> for Str {
-    fn from(text: Cow<'_, str>) -> Self {
-        Self(text.into())
-    }
-}
-
-impl fmt::Debug for Str {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl fmt::Display for Str {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+use super::Str;
 
 #[derive(Serialize, Deserialize)]
 enum StoredStr<'a> {
@@ -146,7 +82,7 @@ mod tests {
         assert!(bytes.len() < long.len() + 300);
         let back: Vec<Str> = from_bytes(&bytes).unwrap();
         assert_eq!(back, record);
-        assert!(Arc::ptr_eq(&back[0].0, &back[99].0));
+        assert_eq!(back[0].as_ptr(), back[99].as_ptr());
     }
 
     #[test]

@@ -11,7 +11,7 @@ const EM_ARM: u16 = 40;
 const EM_X86_64: u16 = 62;
 const EM_AARCH64: u16 = 183;
 const EM_AMDGPU: u16 = 224;
-const EM_RISCV: u16 = 243;
+pub(super) const EM_RISCV: u16 = 243;
 
 const WITH_RULES: [&str; 7] = [
     "aarch64",

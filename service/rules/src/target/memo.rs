@@ -6,7 +6,7 @@ use std::ops::Index;
 use foldhash::HashMap;
 
 pub(crate) struct Memo<K, V> {
-    /// Neighbours mostly agree, and shared strings compare by address without being hashed.
+    /// Neighbours mostly agree.
     last: Option<(K, usize)>,
     positions: HashMap<K, usize>,
     values: Vec<V>,

@@ -163,6 +163,11 @@ impl Ir {
         self.flag(6, "riscv-isa", FlagValue::List(vec![isa.into()]))
     }
 
+    /// A flag on which full-LTO modules must agree.
+    pub fn fixed(self, key: &str, value: u64) -> Self {
+        self.flag(1, key, FlagValue::Integer { bits: 32, value })
+    }
+
     pub fn set(self, key: &str) -> Self {
         self.flag(8, key, FlagValue::Integer { bits: 32, value: 1 })
     }

@@ -68,6 +68,7 @@ fn riscv_bitcode() -> Vec<Case> {
         (BOTH, files![riscv_ir().thin(), riscv_ir().thin().abi("lp64d"), riscv(DOUBLE)], "Error abi-mismatch(a)"),
         (BOTH, files![riscv_ir(), riscv_ir().thin().abi("lp64d"), riscv(DOUBLE)], "Error abi-mismatch(a)"),
         (BOTH, files![riscv_ir().abi("lp64"), riscv_ir().abi("lp64d")], "Error abi-mismatch(b)"),
+        (BOTH, files![riscv_ir().fixed("wchar_size", 4), riscv_ir().fixed("wchar_size", 2)], "Error module-flag-conflict(a b)"),
         (BOTH, files![riscv(0).tag(4, 8), riscv_ir()], "Error stack-align-mismatch(b)"),
         (BOTH, files![riscv_ir().isa("rv64if"), riscv_ir().thin().isa("rv64i_zfinx")], "Error extension-conflict(a b)"),
         (&[Llvm22], files![riscv_ir().set("cf-protection-return").set("cf-protection-branch"), riscv(0).word(FEATURES, 3)],

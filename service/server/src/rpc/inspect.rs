@@ -2,10 +2,10 @@
 
 use subtarget_proto::v1::{self, module_summary::Format};
 use subtarget_readers::Parts;
-use subtarget_rules::Text;
 use subtarget_rules::summary::{
     Body, ElfSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
 };
+use subtarget_rules::{Text, abi};
 
 use super::{Context, Question};
 use crate::failure::Failure;
@@ -100,19 +100,9 @@ fn describe_elf(elf: &ElfSummary) -> v1::ModuleSummary {
     v1::ModuleSummary {
         format: Format::Elf.into(),
         archs: strings(elf.riscv_arch()),
-        abi: riscv_abi(elf).unwrap_or_default(),
+        abi: abi::of_riscv_file(elf).unwrap_or_default(),
         elf_machine: elf.machine.into(),
         elf_flags: elf.flags,
         ..Default::default()
     }
-}
-
-fn riscv_abi(elf: &ElfSummary) -> Option<String> {
-    let base = if elf.is_64_bit { "lp64" } else { "ilp32" };
-    let suffix = if elf.flags & 8 != 0 {
-        "e"
-    } else {
-        ["", "f", "d", "q"][(elf.flags >> 1 & 3) as usize]
-    };
-    (elf.machine == 243).then(|| format!("{base}{suffix}"))
 }

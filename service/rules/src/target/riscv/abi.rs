@@ -1,6 +1,8 @@
 //! Calling conventions, and their bits in `e_flags`.
 
 use super::{Isa, Xlen};
+use crate::summary::ElfSummary;
+use crate::target::machine::EM_RISCV;
 
 pub(crate) const EF_RVC: u32 = 0x1;
 pub(crate) const EF_TSO: u32 = 0x10;
@@ -57,6 +59,17 @@ impl Abi {
     pub(crate) fn all(xlen: Xlen) -> [Self; 4] {
         use Convention as C;
         [C::SOFT, C::SINGLE, C::DOUBLE, C::EMBEDDED].map(|convention| Self { xlen, convention })
+    }
+
+    pub(crate) fn of_file(elf: &ElfSummary) -> Option<Self> {
+        (elf.machine == EM_RISCV).then(|| Self {
+            xlen: if elf.is_64_bit {
+                Xlen::Rv64
+            } else {
+                Xlen::Rv32
+            },
+            convention: Convention::of_flags(elf.flags),
+        })
     }
 
     pub(crate) fn parse(name: &str) -> Option<Self> {

@@ -1,11 +1,13 @@
 //! Module flags that LTO cannot merge.
 
-use super::BLAME;
-use crate::sections::{Clash, Finding};
+use super::{Blame, Clash, Finding};
 use crate::summary::{FlagValue, Module, ModuleFlag};
 use crate::target::Memo;
 use crate::target::wording::{HAS, listed, quoted};
 use crate::{Code, Severity, Text, text};
+
+/// Flags merge into those of the first module that has them.
+const BLAME: Blame = Blame::FirstAndDiffering;
 
 /// No real link comes near this many.
 const MOST_CONFLICTS: usize = 16;
@@ -47,7 +49,7 @@ pub(super) fn full_lto_conflicts<'a>(loaded: &[Module<'a>]) -> impl Iterator<Ite
     conflicts(loaded, false).map(Finding::stopping_link)
 }
 
-pub(super) fn thin_lto_conflicts<'a>(loaded: &[Module<'a>]) -> impl Iterator<Item = Finding<'a>> {
+pub(crate) fn thin_lto_conflicts<'a>(loaded: &[Module<'a>]) -> impl Iterator<Item = Finding<'a>> {
     conflicts(loaded, true).map(|mut conflict| {
         conflict.diagnostic.severity = Severity::Warning;
         let when = "the link fails only if ThinLTO imports a function from one into the other";
