@@ -9,6 +9,8 @@ mod status;
 pub use query::Query;
 
 /// The generated messages and client stubs.
+// tonic strips the indentation from lists in a service's comment.
+#[allow(clippy::doc_lazy_continuation)]
 pub mod v1 {
     tonic::include_proto!("subtarget.v1");
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use subtarget_server::{Config, Limits, Server, SharedConfig, TlsFiles};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 const BAD_USAGE: u8 = 2;
 
@@ -148,7 +149,7 @@ struct MonitoringOptions {
     drain_delay: Duration,
     /// What to log: a level, or directives such as info,subtarget_server=debug for every call
     #[arg(long, env = "SUBTARGET_LOG", value_name = "FILTER", default_value = "info", value_parser = log_filter)]
-    log: String,
+    log: Targets,
     /// How to write the log to standard error
     #[arg(
         long,
@@ -188,10 +189,13 @@ fn period(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn log_filter(text: &str) -> Result<String, String> {
-    EnvFilter::try_new(text)
-        .map(|_| text.to_owned())
-        .map_err(|error| error.to_string())
+fn log_filter(text: &str) -> Result<Targets, String> {
+    // To tracing a bare word is a module, so a misspelt level would silence the log.
+    for word in text.split(',').filter(|word| !word.contains('=')) {
+        word.parse::<LevelFilter>()
+            .map_err(|error| error.to_string())?;
+    }
+    text.parse::<Targets>().map_err(|error| error.to_string())
 }
 
 impl Options {
@@ -271,16 +275,20 @@ pub(crate) fn run(options: Options) -> ExitCode {
 }
 
 fn start_logging(options: &MonitoringOptions) {
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(&options.log))
+    let layer = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         // Otherwise a closed standard error panics whichever task logs next.
         .log_internal_errors(false);
     let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    match options.log_format {
-        LogFormat::Text => logger.with_ansi(is_coloured).with_target(false).init(),
-        LogFormat::Json => logger.json().flatten_event(true).init(),
-    }
+    let layer = match options.log_format {
+        LogFormat::Text => layer.with_ansi(is_coloured).with_target(false).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+    };
+    let filter = options.log.clone();
+    tracing_subscriber::registry()
+        .with(layer)
+        .with(filter)
+        .init();
     // sled panics on some damaged stores; the cache recovers, and the log keeps its format.
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(panic = panic.to_string(), "a thread panicked")

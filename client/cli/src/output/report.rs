@@ -169,7 +169,10 @@ impl Report {
         let shown = self.shown(items, fitting.count().max(1));
         let list = shown
             .iter()
-            .map(AsRef::as_ref)
+            .map(|item| match item.as_ref() {
+                "" => "<unnamed>",
+                name => name,
+            })
             .collect::<Vec<_>>()
             .join(", ");
         match items.len() - shown.len() {

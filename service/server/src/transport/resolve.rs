@@ -22,6 +22,7 @@ use super::outbound::{self, Outgoing, Outlet};
 use super::service::Service;
 use crate::failure::Failure;
 use crate::method::Method;
+use crate::reply::Reply;
 use crate::wire::{self, Field};
 
 const ID_FIELD: u32 = 1;
@@ -58,9 +59,11 @@ struct Item {
     started: Instant,
 }
 
+type Finished = (Item, Result<Outgoing, Status>);
+
 enum Event {
     Request(Result<Received, Failure>),
-    Finished(Result<(Item, Result<Outgoing, Status>), tokio::task::JoinError>),
+    Finished(Result<Finished, tokio::task::JoinError>),
     End,
 }
 
@@ -68,7 +71,7 @@ struct Session<'a> {
     service: &'a Arc<Service>,
     caller: Caller,
     outlet: &'a Outlet,
-    waiting: JoinSet<(Item, Result<Outgoing, Status>)>,
+    waiting: JoinSet<Finished>,
     batch: BytesMut,
 }
 
@@ -115,10 +118,7 @@ impl Session<'_> {
     }
 
     /// Starts a call, and returns its outcome if that took no waiting.
-    fn start(
-        &mut self,
-        message: Received,
-    ) -> Result<Option<(Item, Result<Outgoing, Status>)>, Failure> {
+    fn start(&mut self, message: Received) -> Result<Option<Finished>, Failure> {
         let (mut id, mut chosen) = (0, None);
         wire::visit_fields(&message.bytes, |number, field| {
             match field {
@@ -191,7 +191,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn write(&mut self, id: u64, outcome: Result<(&Method, &crate::reply::Reply), Status>) {
+    fn write(&mut self, id: u64, outcome: Result<(&Method, &Reply), Status>) {
         outbound::frame(self.service, &mut self.batch, |out| {
             encoding::uint64::encode(ID_FIELD, &id, out);
             match outcome {
