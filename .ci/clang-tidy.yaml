@@ -1,0 +1,4 @@
+Checks: >
+  bugprone-*, performance-*,
+  -bugprone-easily-swappable-parameters, -bugprone-exception-escape
+WarningsAsErrors: "*"
