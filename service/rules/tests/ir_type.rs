@@ -20,6 +20,8 @@ const CANONICAL: &[&str] = &[
     "<{}>",
     "<{ i8, { double, %pair } }>",
     "%7",
+    r#"%"007""#,
+    r#"%"999999999999""#,
     r#"%"class.std::pair<\22a\\b\22>""#,
     "void (...)",
     "i32 (ptr, token, ...)",

@@ -108,7 +108,9 @@ impl Speller<'_> {
         let bytes = name.as_bytes();
         let is_bare = match bytes {
             [] => false,
-            [b'0'..=b'9', ..] => bytes.iter().all(u8::is_ascii_digit),
+            // Bare digits are read as a number, which has 32 bits and no leading zeros.
+            [b'0', _, ..] => false,
+            [b'0'..=b'9', ..] => name.parse::<u32>().is_ok(),
             _ => bytes.iter().all(is_in_name),
         };
         let mut spelling = String::from("%");
