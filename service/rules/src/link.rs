@@ -11,8 +11,8 @@ use std::cmp::Reverse;
 
 use crate::merge::{Baseline, Needs};
 use crate::sections::{
-    Blame, Finding, Linker, Machines, Output, is_linked_in, lto_refusals, machines, target_of,
-    thin_lto_conflicts,
+    Blame, Finding, Linker, Machines, Output, is_linked_in, linker_machines, lto_refusals,
+    target_of, thin_lto_conflicts,
 };
 use crate::summary::{ElfKind, FileSummary, FunctionTable, Module, SymbolTable};
 use crate::target::{Machine, Target};
@@ -94,7 +94,7 @@ impl TextPart for Referrer<'_> {
 impl<'a> Link<'a> {
     pub fn check(self) -> Result<Verdict<'a>, Refusal> {
         let units = self.units()?;
-        let machine = match machines(units.iter().map(|unit| unit.module), BLAME)? {
+        let machine = match linker_machines(units.iter().map(|unit| unit.module), BLAME)? {
             Machines::One(machine) => machine,
             Machines::Several(mismatch) => {
                 return Ok(Verdict {

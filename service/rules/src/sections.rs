@@ -13,7 +13,7 @@ pub(crate) mod riscv;
 pub(crate) use finding::{Blame, Clash, Finding, Side, sides};
 pub(crate) use linker::{Linker, Output, is_linked_in};
 pub(crate) use lto::lto_refusals;
-pub(crate) use machines::{Machines, machines};
+pub(crate) use machines::{Machines, linker_machines, machines};
 pub(crate) use module_flags::thin_lto_conflicts;
 pub(crate) use properties::property_word;
 
@@ -56,7 +56,7 @@ pub enum Value {
 /// Shared libraries and executables add nothing to the output. Given nothing else, the answer is
 /// about those files themselves.
 pub fn resolve(toolchain: Toolchain, modules: &[Module]) -> Result<Resolved, Refusal> {
-    let output = match machines(modules.iter().copied(), Blame::Minority)? {
+    let output = match linker_machines(modules.iter().copied(), Blame::Minority)? {
         Machines::Several(mismatch) => Output {
             findings: vec![mismatch],
             ..Output::default()

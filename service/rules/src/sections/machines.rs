@@ -2,14 +2,43 @@
 
 use super::{Blame, Finding};
 use crate::summary::{Body, Module};
-use crate::target::wording::IS;
+use crate::target::wording::{IS, listed, subject};
 use crate::target::{Machine, Memo, Triple};
-use crate::{Code, Refusal, text};
+use crate::{Code, Diagnostic, Refusal, text};
 
 pub(crate) enum Machines<'a> {
     One(Machine<'a>),
     /// The `target-mismatch`.
     Several(Finding<'a>),
+}
+
+/// As [`machines`], but as ld.lld sees them: it takes bitcode's width from the architecture alone.
+///
+/// So it refuses x32 or ILP32 bitcode beside objects. Given that bitcode alone, it reads its own
+/// 32-bit object as a 64-bit one, and fails or writes a broken file.
+pub(crate) fn linker_machines<'a>(
+    modules: impl Iterator<Item = Module<'a>> + Clone,
+    blame: Blame,
+) -> Result<Machines<'a>, Refusal> {
+    let machine = match machines(modules.clone(), blame)? {
+        Machines::One(machine) if machine.is_narrow_variant() => machine,
+        other => return Ok(other),
+    };
+    let bitcode: Vec<_> = modules.filter(|module| module.ir().is_some()).collect();
+    if bitcode.is_empty() {
+        return Ok(Machines::One(machine));
+    }
+    let message = text![
+        subject(&bitcode, IS),
+        " bitcode for ",
+        machine,
+        ", which ld.lld mistakes for a 64-bit machine"
+    ];
+    let help = text!["rebuild ", listed(&bitcode), " without LTO"];
+    let error = Diagnostic::error(Code::TargetMismatch, message).with_help(help);
+    Ok(Machines::Several(
+        Finding::new(error, bitcode).stopping_link(),
+    ))
 }
 
 /// Compares the machines of all modules, whether or not those have rules.

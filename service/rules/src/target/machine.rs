@@ -136,6 +136,11 @@ impl<'a> Machine<'a> {
         matches!(self.number(), Some(EM_386 | EM_X86_64))
     }
 
+    /// A 64-bit architecture with 32-bit pointers.
+    pub(crate) fn is_narrow_variant(self) -> bool {
+        matches!(self.name(), Some("x32" | "aarch64_32"))
+    }
+
     /// 32-bit Arm.
     pub(crate) fn is_arm(self) -> bool {
         self.number() == Some(EM_ARM)

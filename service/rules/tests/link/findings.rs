@@ -43,6 +43,16 @@ fn only_loaded_members_count_but_for_their_machine() {
 }
 
 #[test]
+fn x32_bitcode_fails_a_link_even_if_it_is_not_loaded() {
+    const EM_X86_64: u16 = 62;
+    let main = object("a.o", "").elf(|elf| (elf.machine, elf.is_64_bit) = (EM_X86_64, false));
+    let member = bitcode("f.o", "f").ir(|ir| ir.triple = "x86_64-linux-gnux32".into());
+    let files = [main, archive("lib.a", [member])];
+    check(&files[..1], "sound");
+    check(&files, "fails target-mismatch(lib.a(f.o))");
+}
+
+#[test]
 fn a_shared_library_of_another_abi_links_but_is_unsound() {
     check(
         &[shared("f.so", "").soft_float(), object("a.o", "")],

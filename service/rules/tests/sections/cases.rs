@@ -87,6 +87,8 @@ fn notes() -> Vec<Case> {
         (BOTH, files![cet().word(X86_NEEDED, 4), x86().word(X86_FEATURES, 1).word(X86_FEATURES, 2)], "0x0; 0xc0000002=3"),
         (BOTH, files![x86(), cet(), x86().word(X86_FEATURES, 1)],
             "Warning protection-dropped(a); Warning protection-dropped(a c); 0x0"),
+        (BOTH, files![x86().with(|elf| elf.is_64_bit = false), ir("x86_64-linux-gnux32")], "Error target-mismatch(b)"),
+        (BOTH, files![aarch64().with(|elf| elf.is_64_bit = false), ir("aarch64-linux-gnu_ilp32")], "Error target-mismatch(b)"),
         (BOTH, files![cet(), x86().shared()], "0x0; 0xc0000002=3"),
         (BOTH, files![x86_ir().set("cf-protection-branch"), x86_ir()], "0x0; 0xc0000002=1"),
         (BOTH, files![x86_ir().set("cf-protection-branch"), x86_ir().thin()], "Warning protection-dropped(b); 0x0"),
