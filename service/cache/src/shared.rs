@@ -30,7 +30,8 @@ const START_PATIENCE: Duration = Duration::from_secs(1);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 /// An entry in use always has at least three quarters of its time left.
 const RENEWALS_PER_EXPIRY: u32 = 4;
-const KEYS_PER_DELETION: usize = 4096;
+/// The timeout is for one call, so a call must be no more than a healthy server does well within it.
+const KEYS_PER_CALL: usize = 16_384;
 
 pub(crate) struct Shared {
     inner: Arc<Inner>,
@@ -80,7 +81,7 @@ impl Shared {
         }
     }
 
-    /// One result for each key, or none at all if Valkey is down or being purged.
+    /// One result for each key. They end early if Valkey is down or being purged.
     pub(crate) async fn get(&self, keys: Vec<Key>, decode: Decoder) -> Vec<Option<Entry>> {
         let Inner {
             link,
@@ -91,15 +92,19 @@ impl Shared {
         let (false, Ok(_traffic)) = (keys.is_empty(), traffic.try_read()) else {
             return Vec::new();
         };
-        let values = link
-            .call(|connection| commands::get(connection, &keys))
-            .await;
-        let Some(values) = values
-            .ok()
-            .filter(|values| values.iter().any(Option::is_some))
-        else {
+        let mut values = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(KEYS_PER_CALL) {
+            match link
+                .call(|connection| commands::get(connection, keys))
+                .await
+            {
+                Ok(found) => values.extend(found),
+                Err(_) => break,
+            }
+        }
+        if values.iter().all(Option::is_none) {
             return Vec::new();
-        };
+        }
         let losses = losses.clone();
         let decode = move |(key, sealed): (Key, Option<Vec<u8>>)| {
             let entry = decode(key, &sealed?);
@@ -187,7 +192,7 @@ impl Paused<'_> {
     }
 
     async fn delete(&self, keys: &[Key]) -> Result<(), Failure> {
-        for keys in keys.chunks(KEYS_PER_DELETION) {
+        for keys in keys.chunks(KEYS_PER_CALL) {
             self.link
                 .call(|connection| commands::delete(connection, keys))
                 .await?;
@@ -220,15 +225,18 @@ impl Inner {
             entries
                 .iter()
                 .map(|entry| Some((entry.key, entry.sealed()?)))
-                .collect()
+                .collect::<Option<Vec<_>>>()
         };
         let Ok(Some(values)) = spawn_blocking(seal).await else {
             return false;
         };
-        self.link
-            .call(|connection| commands::set(connection, values, self.expiry))
-            .await
-            .is_ok()
+        for values in values.chunks(KEYS_PER_CALL) {
+            let set = |connection| commands::set(connection, values, self.expiry);
+            if self.link.call(set).await.is_err() {
+                return false;
+            }
+        }
+        true
     }
 
     async fn send_forever(&self) {

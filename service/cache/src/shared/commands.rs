@@ -76,7 +76,7 @@ pub(super) async fn get(connection: Connection, keys: &[Key]) -> RedisResult<Vec
 
 pub(super) async fn set(
     connection: Connection,
-    values: Vec<(Key, Vec<u8>)>,
+    values: &[(Key, Vec<u8>)],
     expiry: Duration,
 ) -> RedisResult<()> {
     let keys: Vec<Key> = values.iter().map(|(key, _)| *key).collect();

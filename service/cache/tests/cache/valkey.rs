@@ -224,3 +224,21 @@ async fn a_batch_is_sent_whole_before_any_reply() {
         assert!(put.await.unwrap());
     }
 }
+
+/// In one call, 200,000 keys outlast the default timeout and make a healthy server count as down.
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_very_large_batch_is_split_into_calls() {
+    let valkey = Valkey::new(1, Security::Open).await;
+    let (a, _a) = replica(&settings(&valkey)).await;
+    let (b, _b) = replica(&settings(&valkey)).await;
+    let set = Set(0..16_385, 8);
+    assert!(set.put(&a).await);
+    set.expect(&b, Some(Tier::Shared)).await;
+    // One for each slot, and one for the last key.
+    assert!(
+        valkey
+            .run("INFO commandstats")
+            .contains("cmdstat_mget:calls=257,")
+    );
+}
