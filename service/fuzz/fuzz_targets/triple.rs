@@ -19,7 +19,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         arch: "",
     };
     if let Ok(target) = abi::compute(toolchain, &query) {
-        assert_eq!(target.fingerprint.is_empty(), !is_sound(&target.diagnostics));
+        assert_eq!(
+            target.fingerprint.is_empty(),
+            !is_sound(&target.diagnostics)
+        );
         assert!(target.features.is_sorted());
     }
 
