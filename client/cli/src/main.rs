@@ -24,6 +24,10 @@ use commands::{
 };
 use failure::{Cause, Result, Verdict};
 
+/// Decisions make many small allocations, and free them on other threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     format!(
         "{}\ntoolchains: {}\nstore format: {}",

@@ -303,7 +303,7 @@ async fn serve(config: Config) -> Result<(), Box<dyn std::error::Error>> {
     tracing::info!(
         address = %server.address(),
         metrics = server.metrics_address().map(tracing::field::display),
-        ?data_dir,
+        data_dir = %data_dir.display(),
         version = env!("CARGO_PKG_VERSION"),
         "listening"
     );

@@ -11,6 +11,8 @@ use crate::Error;
 use crate::v1::{self, module::Source};
 
 const READ_BYTES: usize = 256 << 10;
+/// On some processors the kernel copies to an unaligned buffer at a third of the speed.
+const READ_ALIGNMENT: usize = 4096;
 /// Fewer files do not repay the start of a thread.
 const FILES_PER_THREAD: usize = 64;
 /// A pipe has to be held in memory; this stops one that never ends.
@@ -132,7 +134,9 @@ fn hash_file(
         }
         return Ok(Some(bytes.into()));
     }
-    buffer.resize(READ_BYTES, 0);
+    buffer.resize(READ_BYTES + READ_ALIGNMENT, 0);
+    let start = buffer.as_ptr().align_offset(READ_ALIGNMENT);
+    let buffer = &mut buffer[start..];
     while hasher.count() < metadata.len() {
         let piece =
             &mut buffer[..(metadata.len() - hasher.count()).min(READ_BYTES as u64) as usize];

@@ -50,10 +50,19 @@ impl Digest {
     /// The Remote Execution API's resource name.
     pub(crate) fn subject(&self) -> String {
         match self {
-            Self::Blake3(id) => format!("blobs/blake3/{}/{}", hex::encode(id.blake3), id.size),
-            Self::Sha256 { hash, size } => format!("blobs/{}/{size}", hex::encode(hash)),
+            Self::Blake3(id) => format!("blobs/blake3/{}/{}", hash_to_hex(&id.blake3), id.size),
+            Self::Sha256 { hash, size } => format!("blobs/{}/{size}", hash_to_hex(hash)),
         }
     }
+}
+
+const DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+pub(crate) fn hash_to_hex(hash: &Hash) -> String {
+    let pairs = hash.map(|byte| [byte >> 4, byte & 0xf].map(|value| DIGITS[usize::from(value)]));
+    str::from_utf8(pairs.as_flattened())
+        .expect("digits are ASCII")
+        .to_owned()
 }
 
 pub(crate) fn parse_hash(text: &str) -> Option<Hash> {
@@ -63,7 +72,7 @@ pub(crate) fn parse_hash(text: &str) -> Option<Hash> {
         let mut values = [NOT_A_DIGIT; 256];
         let mut value = 0;
         while value < 16 {
-            values[b"0123456789abcdef"[value] as usize] = value as u8;
+            values[DIGITS[value] as usize] = value as u8;
             value += 1;
         }
         values
@@ -146,6 +155,7 @@ mod tests {
     fn only_64_lower_case_hex_digits_are_a_hash() {
         let hash: Hash = std::array::from_fn(|at| (at * 37) as u8);
         let text = hex::encode(hash);
+        assert_eq!(hash_to_hex(&hash), text);
         assert_eq!(parse_hash(&text), Some(hash));
         for bad in [
             &text.to_uppercase(),

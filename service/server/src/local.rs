@@ -22,6 +22,8 @@ use crate::{Limits, names, workers};
 
 /// Smaller files are copied into one reused buffer, which costs less than mapping them.
 const MAP_FROM_BYTES: u64 = 512 << 10;
+/// On some processors the kernel copies to an unaligned buffer at a third of the speed.
+const READ_ALIGNMENT: usize = 4096;
 /// Fewer files do not repay the start of a thread.
 const FILES_PER_THREAD: usize = 64;
 
@@ -166,9 +168,11 @@ fn with_contents<T>(
         return Ok(then(&map));
     }
     let length = metadata.len() as usize;
-    if buffer.len() < length {
-        buffer.resize(length, 0);
+    if buffer.len() < length + READ_ALIGNMENT {
+        buffer.resize(length + READ_ALIGNMENT, 0);
     }
-    file.read_exact(&mut buffer[..length])?;
-    Ok(then(&buffer[..length]))
+    let start = buffer.as_ptr().align_offset(READ_ALIGNMENT);
+    let bytes = &mut buffer[start..start + length];
+    file.read_exact(bytes)?;
+    Ok(then(bytes))
 }
