@@ -143,6 +143,8 @@ impl Builder {
         if let Some(identity) = &self.identity {
             tls = tls.identity(identity.clone());
         }
-        endpoint.tls_config(tls).map_err(describe)
+        endpoint
+            .tls_config(tls.timeout(self.timeout.min(CONNECT_TIMEOUT)))
+            .map_err(describe)
     }
 }

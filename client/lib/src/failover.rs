@@ -53,60 +53,45 @@ impl Failover {
     where
         F: Future<Output = Result<T, Error>>,
     {
+        let count = self.connections.len();
         let mut round = 0;
         loop {
-            let (status, least_delay) = match self.try_each(&attempt).await {
-                Ok(outcome) => return outcome,
-                Err(passing) => passing,
-            };
-            if round == self.retries {
-                let cause = root_cause(&status).unwrap_or_else(|| status.message().to_owned());
-                return Err(Error::Unreachable {
-                    endpoints: self.description.clone(),
-                    cause,
-                });
+            let first = self.preferred.load(Ordering::Relaxed);
+            let (mut passing, mut unknown) = (None, None);
+            for at in (first..first + count).map(|at| at % count) {
+                let status = match attempt(&self.connections[at]).await {
+                    Ok(answer) => {
+                        self.preferred.store(at, Ordering::Relaxed);
+                        return Ok(answer);
+                    }
+                    Err(Error::Refused(status)) => status,
+                    Err(error) => return Err(error),
+                };
+                match (status.code(), retry_delay(&status)) {
+                    // Another replica may know what this one does not, even one that is away now.
+                    (Code::FailedPrecondition | Code::NotFound, _) => unknown = Some(status),
+                    (_, Some(delay)) => passing = Some((status, delay)),
+                    (_, None) => return Err(status.into()),
+                }
             }
-            tokio::time::sleep(pause(round, least_delay)).await;
+            match (passing, unknown) {
+                (Some((_, delay)), _) if round < self.retries => {
+                    tokio::time::sleep(pause(round, delay)).await
+                }
+                (_, Some(unknown)) => return Err(unknown.into()),
+                (passing, None) => return Err(self.unreachable(passing.map(|(status, _)| status))),
+            }
             round += 1;
         }
     }
 
-    /// The outer error is a failure that may pass.
-    async fn try_each<'a, T, F>(
-        &'a self,
-        attempt: &impl Fn(&'a Connection) -> F,
-    ) -> Result<Result<T, Error>, (Status, Duration)>
-    where
-        F: Future<Output = Result<T, Error>>,
-    {
-        let (first, count) = (
-            self.preferred.load(Ordering::Relaxed),
-            self.connections.len(),
-        );
-        let mut passing = (Status::unavailable("no endpoint"), Duration::ZERO);
-        let mut unknown_digest = None;
-        for at in (first..first + count).map(|at| at % count) {
-            match attempt(&self.connections[at]).await {
-                Ok(answer) => {
-                    self.preferred.store(at, Ordering::Relaxed);
-                    return Ok(Ok(answer));
-                }
-                // Another replica may know what this one does not.
-                Err(Error::Refused(status))
-                    if matches!(status.code(), Code::FailedPrecondition | Code::NotFound) =>
-                {
-                    unknown_digest = Some(status);
-                }
-                Err(Error::Refused(status)) => match retry_delay(&status) {
-                    Some(delay) => passing = (status, delay),
-                    None => return Ok(Err(status.into())),
-                },
-                Err(error) => return Ok(Err(error)),
-            }
+    fn unreachable(&self, last: Option<Status>) -> Error {
+        let cause =
+            last.map(|status| root_cause(&status).unwrap_or_else(|| status.message().to_owned()));
+        Error::Unreachable {
+            endpoints: self.description.clone(),
+            cause: cause.unwrap_or_default(),
         }
-        unknown_digest
-            .map(|status| Err(status.into()))
-            .ok_or(passing)
     }
 }
 

@@ -101,7 +101,7 @@ impl Cache {
             .collect();
         if hits.iter().any(Option::is_none) {
             // Boxed, to keep the future small for callers that hit.
-            Box::pin(self.0.load(keys, reach, &mut hits)).await;
+            Box::pin(self.0.load_each_once(keys, reach, &mut hits)).await;
         }
         hits
     }
@@ -204,6 +204,20 @@ impl Tiers {
     #[inline]
     fn count_hit(&self, tier: Tier) {
         self.hits[tier as usize].add(1);
+    }
+
+    /// A key may be asked for many times, and its value must not be decoded as often.
+    async fn load_each_once<V: Value>(&self, keys: &[Key], reach: Reach, hits: &mut [Hit<V>]) {
+        let (positions, missing) = gaps(keys, hits);
+        let mut distinct = missing.clone();
+        distinct.sort_unstable_by_key(|key| key.0);
+        distinct.dedup();
+        let mut loaded = vec![None; distinct.len()];
+        self.load(&distinct, reach, &mut loaded).await;
+        for (position, key) in positions.into_iter().zip(missing) {
+            let at = distinct.partition_point(|other| other.0 < key.0);
+            hits[position].clone_from(&loaded[at]);
+        }
     }
 
     /// Fills the gaps in `hits` from the lower tiers.

@@ -13,8 +13,9 @@ use crate::keys::{self, Kind};
 use crate::records::{Alias, FileRecords, Part, PerModule, Record, Summary};
 use crate::workers::Workers;
 
-/// Bounds what [`Catalog::knows`] holds at once.
+/// These bound what [`Catalog::knows`] holds at once. Records take about a tenth of their files.
 const FILES_PER_LOOK_UP: usize = 4096;
+const FILE_BYTES_PER_LOOK_UP: u64 = 256 << 20;
 
 /// A file whose bytes came with a request.
 #[derive(Clone)]
@@ -113,8 +114,16 @@ impl Catalog {
     /// Whether every RPC could be answered for each file, by either digest.
     pub(crate) async fn knows(&self, ids: &[FileId]) -> Vec<bool> {
         let mut known = Vec::with_capacity(ids.len());
-        for ids in ids.chunks(FILES_PER_LOOK_UP) {
-            known.extend(self.whole(ids).await.iter().map(Option::is_some));
+        let mut rest = ids;
+        while !rest.is_empty() {
+            let mut bytes = 0_u64;
+            let fitting = rest.iter().take(FILES_PER_LOOK_UP).take_while(|id| {
+                bytes = bytes.saturating_add(id.size);
+                bytes <= FILE_BYTES_PER_LOOK_UP
+            });
+            let batch;
+            (batch, rest) = rest.split_at(fitting.count().max(1));
+            known.extend(self.whole(batch).await.iter().map(Option::is_some));
         }
         known
     }

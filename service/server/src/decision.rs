@@ -1,9 +1,13 @@
 //! A decision as the cache holds it: its response, encoded, without file names or `cache`.
 
 use bytes::Bytes;
+use prost::Message;
 use subtarget_cache::Value;
 
+use crate::failure::Failure;
 use crate::keys::DECISION_VERSIONS;
+use crate::rpc::Question;
+use crate::{Limits, names};
 
 pub(crate) struct Decision {
     /// The RPC's [`Method::number`](crate::method::Method::number).
@@ -11,6 +15,32 @@ pub(crate) struct Decision {
     /// The response's texts are templates that wait for file names.
     pub needs_names: bool,
     pub response: Bytes,
+}
+
+impl Decision {
+    /// About how large a response [`Decision::named`] has to build.
+    pub(crate) fn naming_bytes(&self, names: &[String]) -> usize {
+        match self.needs_names {
+            true => self.response.len() + names.iter().map(String::len).sum::<usize>(),
+            false => 0,
+        }
+    }
+
+    /// The response, under the caller's file names.
+    pub(crate) fn named<Q: Question>(
+        &self,
+        names: &[String],
+        limits: &Limits,
+    ) -> Result<Bytes, Failure> {
+        if !self.needs_names {
+            return Ok(self.response.clone());
+        }
+        let mut response = Q::Response::decode(self.response.clone()).map_err(|error| {
+            Failure::Internal(format!("a stored decision is unreadable: {error}"))
+        })?;
+        names::fill_in::<Q>(&mut response, names, limits)?;
+        Ok(response.encode_to_vec().into())
+    }
 }
 
 impl Value for Decision {

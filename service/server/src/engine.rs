@@ -7,17 +7,21 @@ use prost::Message;
 use subtarget_cache::{Cache, Key, Reach, Tier};
 use subtarget_proto::v1::module;
 use subtarget_rules::Toolchain;
+use tokio::sync::Semaphore;
 use tonic::Status;
 
 use crate::catalog::Catalog;
 use crate::decision::Decision;
 use crate::failure::Failure;
 use crate::metrics::Metrics;
-use crate::reply::Reply;
+use crate::reply::{Answer, Reply};
 use crate::rpc::{Context, Question};
 use crate::sources::{self, Sources};
-use crate::workers::Workers;
+use crate::workers::{self, Workers};
 use crate::{Config, Limits, keys, names, wire};
+
+/// A decision about more than this many bytes of files counts as large.
+const LARGE_DECISION: u64 = 8 << 20;
 
 pub(crate) struct Engine {
     pub cache: Cache,
@@ -26,6 +30,8 @@ pub(crate) struct Engine {
     pub limits: Limits,
     /// Bytes of records that one decision may use.
     record_allowance: usize,
+    /// A decision holds its records from loading on, so only a few large ones are begun at once.
+    large_decisions: Semaphore,
 }
 
 impl Engine {
@@ -43,6 +49,7 @@ impl Engine {
             workers,
             limits: config.limits,
             record_allowance: usize::try_from(config.max_memory).unwrap_or(usize::MAX),
+            large_decisions: Semaphore::new(workers::cores() * 2),
         }
     }
 
@@ -50,23 +57,24 @@ impl Engine {
         &self,
         rpc: u8,
         request: Bytes,
-    ) -> Result<Reply, Status> {
-        let mut request: Q = wire::decode(request, Q::NESTED_LIST, &self.limits)?;
+    ) -> Result<Answer, Status> {
+        let limits = self.limits;
+        let mut request: Q = wire::decode(request, Q::NESTED_LIST, &limits)?;
         let (names, sources) = sources::detach(request.modules_mut());
-        let reply = async {
-            names
-                .iter()
-                .try_for_each(|name| names::check_length("a file name", name))?;
-            let (key, decision, tier) = self.decision(rpc, request, sources).await?;
+        names
+            .iter()
+            .try_for_each(|name| names::check_length("a file name", name))?;
+        let found = self.decision(rpc, request, sources).await;
+        let (key, decision, tier) = found.map_err(|failure| failure.naming(&names))?;
+        let bytes = decision.naming_bytes(&names);
+        let build = move || {
             Ok(Reply::cached(
-                self.named::<Q>(&decision, &names)?,
+                decision.named::<Q>(&names, &limits)?,
                 &key,
                 tier,
             ))
         };
-        reply
-            .await
-            .map_err(|failure: Failure| failure.naming(&names))
+        Ok(Answer::built(bytes, build)?)
     }
 
     async fn decision<Q: Question>(
@@ -110,6 +118,10 @@ impl Engine {
         sources: &Sources,
     ) -> Result<Decision, Failure> {
         let limits = self.limits;
+        let _turn = match sources.file_bytes() > LARGE_DECISION {
+            true => self.large_decisions.acquire().await.ok(),
+            false => None,
+        };
         let files = sources
             .open(&self.catalog, &limits, self.record_allowance)
             .await?;
@@ -134,21 +146,5 @@ impl Engine {
             })
         };
         self.workers.run(bytes, job).await?
-    }
-
-    /// The decision's response, under the caller's file names.
-    pub(crate) fn named<Q: Question>(
-        &self,
-        decision: &Decision,
-        names: &[String],
-    ) -> Result<Bytes, Failure> {
-        if !decision.needs_names {
-            return Ok(decision.response.clone());
-        }
-        let mut response = Q::Response::decode(decision.response.clone()).map_err(|error| {
-            Failure::Internal(format!("a stored decision is unreadable: {error}"))
-        })?;
-        names::fill_in::<Q>(&mut response, names, &self.limits)?;
-        Ok(response.encode_to_vec().into())
     }
 }

@@ -9,7 +9,7 @@ use crate::digest::{Digest, FileId};
 use crate::engine::Engine;
 use crate::failure::Failure;
 use crate::method::Method;
-use crate::reply::Reply;
+use crate::reply::{Answer, Reply};
 use crate::{keys, names, wire};
 
 /// The file behind each of a request's digests, as far as [`Catalog::identify`] knows.
@@ -28,19 +28,20 @@ pub(crate) async fn identify(
     Ok(engine.catalog.identify(&digests).await)
 }
 
-pub(crate) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Reply, Failure> {
+pub(crate) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
     let request: v1::FindMissingModulesRequest = wire::decode(request, None, &engine.limits)?;
     let ids = identify(engine, &request.digests).await?;
     let identified: Vec<FileId> = ids.iter().flatten().copied().collect();
     let mut known = engine.catalog.knows(&identified).await.into_iter();
     let digests = request.digests.into_iter().zip(ids);
     let missing = digests.filter(|(_, id)| id.and_then(|_| known.next()) != Some(true));
-    Ok(Reply::of(&v1::FindMissingModulesResponse {
-        missing: missing.map(|(digest, _)| digest).collect(),
-    }))
+    let missing = missing.map(|(digest, _)| digest).collect();
+    Ok(Answer::Ready(Reply::of(&v1::FindMissingModulesResponse {
+        missing,
+    })))
 }
 
-pub(crate) async fn get_decision(engine: &Engine, request: Bytes) -> Result<Reply, Failure> {
+pub(crate) async fn get_decision(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
     const NOT_FOUND: Failure = Failure::NotFound("no decision is stored under this key");
     let request: v1::GetDecisionRequest = wire::decode(request, None, &engine.limits)?;
     request
@@ -57,6 +58,12 @@ pub(crate) async fn get_decision(engine: &Engine, request: Bytes) -> Result<Repl
         .pop();
     let (decision, tier) = found.flatten().ok_or(NOT_FOUND)?;
     let named = Method::numbered(decision.rpc.into()).and_then(|method| method.named);
-    let response = named.ok_or(NOT_FOUND)?(engine, &decision, &request.names)?;
-    Ok(Reply::cached(response, &key, Some(tier)).enclosed(decision.rpc))
+    let (named, limits) = (named.ok_or(NOT_FOUND)?, engine.limits);
+    Answer::built(
+        decision.response.len() + decision.naming_bytes(&request.names),
+        move || {
+            let response = named(&decision, &request.names, &limits)?;
+            Ok(Reply::cached(response, &key, Some(tier)).enclosed(decision.rpc))
+        },
+    )
 }

@@ -8,12 +8,12 @@ use tonic::Status;
 use crate::decision::Decision;
 use crate::engine::Engine;
 use crate::failure::Failure;
-use crate::lookup;
-use crate::reply::Reply;
+use crate::reply::Answer;
 use crate::rpc::Question;
+use crate::{Limits, lookup};
 
-type Call = for<'a> fn(&'a Engine, u8, Bytes) -> BoxFuture<'a, Result<Reply, Status>>;
-type Named = fn(&Engine, &Decision, &[String]) -> Result<Bytes, Failure>;
+type Call = for<'a> fn(&'a Engine, u8, Bytes) -> BoxFuture<'a, Result<Answer, Status>>;
+type Named = fn(&Decision, &[String], &Limits) -> Result<Bytes, Failure>;
 
 pub(crate) struct Method {
     /// Its field in ResolveRequest, ResolveResponse and GetDecisionResponse.
@@ -51,7 +51,7 @@ impl Method {
             number,
             path: Q::PATH,
             call,
-            named: Some(Engine::named::<Q>),
+            named: Some(Decision::named::<Q>),
         }
     }
 
@@ -74,7 +74,7 @@ impl Method {
         &self,
         engine: &'a Engine,
         request: Bytes,
-    ) -> BoxFuture<'a, Result<Reply, Status>> {
+    ) -> BoxFuture<'a, Result<Answer, Status>> {
         (self.call)(engine, self.number, request)
     }
 }

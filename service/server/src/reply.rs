@@ -8,8 +8,39 @@ use prost::encoding::{self, WireType};
 use subtarget_cache::{Key, Tier};
 use subtarget_proto::v1::{CacheInfo, cache_info};
 
+use crate::digest::hash_to_hex;
+use crate::failure::Failure;
+
 /// The number of the field `cache`, in every response that has one.
 const CACHE_FIELD: u32 = 3;
+
+/// Building a reply of up to this many bytes takes less than handing the job to a worker.
+const BUILD_AT_ONCE: usize = 32 << 10;
+
+/// What a call comes to.
+pub(crate) enum Answer {
+    Ready(Reply),
+    /// A reply of about `bytes`, to be built once there is memory and a worker for it.
+    Deferred {
+        bytes: usize,
+        build: Box<dyn FnOnce() -> Result<Reply, Failure> + Send>,
+    },
+}
+
+impl Answer {
+    pub(crate) fn built(
+        bytes: usize,
+        build: impl FnOnce() -> Result<Reply, Failure> + Send + 'static,
+    ) -> Result<Self, Failure> {
+        if bytes <= BUILD_AT_ONCE {
+            return build().map(Self::Ready);
+        }
+        Ok(Self::Deferred {
+            bytes,
+            build: Box::new(build),
+        })
+    }
+}
 
 pub(crate) struct Reply {
     fields: Bytes,
@@ -32,7 +63,7 @@ impl Reply {
             Some(Tier::Disk) => cache_info::Tier::Disk,
             Some(Tier::Shared) => cache_info::Tier::Shared,
         };
-        let key = blake3::Hash::from_bytes(key.0).to_hex().as_str().to_owned();
+        let key = hash_to_hex(&key.0);
         Self {
             fields,
             cache: Some(CacheInfo {

@@ -76,6 +76,12 @@ impl Sources {
         })
     }
 
+    pub(crate) fn file_bytes(&self) -> u64 {
+        self.ids
+            .iter()
+            .fold(0, |sum, id| sum.saturating_add(id.size))
+    }
+
     /// Makes sure that the files that came as bytes can be named by digest from now on.
     pub(crate) async fn keep_known(&self, catalog: &Catalog) -> Result<(), Failure> {
         catalog.learn(&self.contents).await.map(drop)

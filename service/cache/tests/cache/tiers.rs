@@ -213,3 +213,18 @@ async fn a_useless_disk_limit_is_refused() {
             .contains("needs at least 2097152")
     );
 }
+
+#[tokio::test]
+async fn a_key_that_repeats_is_loaded_once() {
+    let scratch = Scratch::new();
+    let cache = scratch.open().await;
+    Set(0..2, 1000).put(&cache).await;
+    let cache = scratch.reopen(cache).await;
+    let keys = [1, 0, 7, 1].map(key);
+    let found = cache.get_many::<Blob>(&keys, Reach::Local).await;
+    let [Some((first, _)), Some((other, _)), None, Some((again, _))] = &found[..] else {
+        panic!("the wrong keys were found");
+    };
+    assert!(Arc::ptr_eq(first, again) && first.0 != other.0);
+    assert_eq!(cache.stats().disk_hits, 2);
+}

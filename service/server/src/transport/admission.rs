@@ -1,7 +1,7 @@
 //! Shares out memory and call slots, and sheds load once they are gone.
 //!
-//! Large messages draw on a budget of bytes and small ones on a number of slots, so that neither
-//! kind can starve the other.
+//! Small messages draw on a number of slots, and medium and large ones each on a budget of bytes,
+//! so that no kind can starve a smaller one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,8 +15,11 @@ use crate::failure::Failure;
 /// A message up to this size never waits for memory.
 pub(super) const SMALL_MESSAGE: usize = 32 << 10;
 
+/// Room for an upload's chunk, or for thousands of digests.
+const MEDIUM_MESSAGE: usize = 2 << 20;
+
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// Each waiting request holds a flow-control window of unread bytes.
+/// For each budget. A waiting request holds a flow-control window of unread bytes.
 const MAX_WAITING: usize = 64;
 
 /// Gives back what it holds when dropped.
@@ -26,6 +29,7 @@ pub(super) type Reservation = OwnedSemaphorePermit;
 struct Budget {
     free: Arc<Semaphore>,
     total: u32,
+    waiting: Semaphore,
 }
 
 impl Budget {
@@ -36,6 +40,7 @@ impl Budget {
         Self {
             free: Arc::new(Semaphore::new(total as usize)),
             total,
+            waiting: Semaphore::new(MAX_WAITING),
         }
     }
 
@@ -50,13 +55,23 @@ impl Budget {
             .try_acquire_many_owned(self.units(bytes))
             .ok()
     }
+
+    async fn wait_for(&self, bytes: u64) -> Option<Reservation> {
+        if let Some(reservation) = self.take(bytes) {
+            return Some(reservation);
+        }
+        let _place = self.waiting.try_acquire().ok()?;
+        let freed = self.free.clone().acquire_many_owned(self.units(bytes));
+        tokio::time::timeout(LONGEST_WAIT, freed).await.ok()?.ok()
+    }
 }
 
 pub(super) struct Admission {
-    memory: Budget,
+    medium: Budget,
+    large: Budget,
     spool: Budget,
-    waiting: Semaphore,
     calls: Arc<Semaphore>,
+    uploads: Arc<Semaphore>,
     streams: Arc<Semaphore>,
     shed: Counter,
 }
@@ -69,10 +84,11 @@ impl Admission {
             ))
         };
         Self {
-            memory: Budget::new(config.in_flight_memory()),
+            medium: Budget::new(config.in_flight_memory() / 2),
+            large: Budget::new(config.in_flight_memory() / 2),
             spool: Budget::new(config.limits.max_file),
-            waiting: Semaphore::new(MAX_WAITING),
             calls: slots(),
+            uploads: slots(),
             streams: slots(),
             shed,
         }
@@ -91,20 +107,13 @@ impl Admission {
 
     /// Waits a while for memory to hold a message.
     pub(super) async fn memory(&self, bytes: usize) -> Result<Reservation, Failure> {
-        if let Some(reservation) = self.memory.take(bytes as u64) {
-            return Ok(reservation);
-        }
-        let wait = async {
-            let _place = self.waiting.try_acquire().ok()?;
-            let freed = self
-                .memory
-                .free
-                .clone()
-                .acquire_many_owned(self.memory.units(bytes as u64));
-            tokio::time::timeout(LONGEST_WAIT, freed).await.ok()?.ok()
+        let budget = if bytes <= MEDIUM_MESSAGE {
+            &self.medium
+        } else {
+            &self.large
         };
         self.or_shed(
-            wait.await,
+            budget.wait_for(bytes as u64).await,
             "the server has too many bytes in flight (--max-memory)",
         )
     }
@@ -112,12 +121,12 @@ impl Admission {
     /// Memory that its holder may keep while waiting for more. It leaves half of the budget to
     /// those who never do, so that waiting always ends.
     pub(super) fn spare_memory(&self, bytes: u64) -> Option<Reservation> {
-        let spare = self
-            .memory
+        let large = &self.large;
+        let spare = large
             .free
             .available_permits()
-            .saturating_sub(self.memory.total as usize / 2);
-        (bytes.div_ceil(1024) <= spare as u64).then(|| self.memory.take(bytes))?
+            .saturating_sub(large.total as usize / 2);
+        (bytes.div_ceil(1024) <= spare as u64).then(|| large.take(bytes))?
     }
 
     /// Disk for a part of a spooled file.
@@ -133,6 +142,14 @@ impl Admission {
         self.or_shed(
             slot,
             "the server has too many calls in progress (--max-calls)",
+        )
+    }
+
+    pub(super) fn upload(&self) -> Result<Reservation, Failure> {
+        let slot = self.uploads.clone().try_acquire_owned().ok();
+        self.or_shed(
+            slot,
+            "the server has too many uploads in progress (--max-calls)",
         )
     }
 

@@ -80,6 +80,8 @@ impl Session<'_> {
         let service = self.service;
         let requests = Inbound::new(service, CallKind::Resolve, body).into_stream();
         let mut requests = pin!(requests.take_until(service.drained()).fuse());
+        // After a failure to read, the calls already begun are still answered.
+        let mut reading = Ok(());
         let outcome = loop {
             let event = match self.next_event(&mut requests).now_or_never() {
                 Some(event) => event,
@@ -89,10 +91,14 @@ impl Session<'_> {
                 }
             };
             let finished = match event {
-                Event::Request(request) => request.and_then(|request| self.start(request)),
+                Event::Request(Ok(request)) => self.start(request),
+                Event::Request(Err(failure)) => {
+                    reading = Err(failure);
+                    continue;
+                }
                 Event::Finished(finished) => finished.map(Some).map_err(Failure::from),
                 Event::End if *service.draining.borrow() => break Err(Failure::draining()),
-                Event::End => break Ok(()),
+                Event::End => break reading,
             };
             match finished {
                 Ok(Some((item, outcome))) => self.finish(&item, outcome).await?,

@@ -22,6 +22,9 @@ use crate::reply::Reply;
 
 pub(super) const SERVICE_NAME: &str = "subtarget.v1.SubtargetService";
 
+/// Health and reflection are outside admission, and a request of theirs holds only a name.
+const MAX_NAME_REQUEST: usize = 1024;
+
 pub(super) fn grpc(service: &Arc<Service>, health: HealthServer<impl Health>) -> Routes {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -30,12 +33,18 @@ pub(super) fn grpc(service: &Arc<Service>, health: HealthServer<impl Health>) ->
             // These let grpcurl decode error details.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let mut router = Routes::new(health)
-        .add_service(reflection().build_v1().expect("the descriptors are valid"))
+    let mut router = Routes::new(health.max_decoding_message_size(MAX_NAME_REQUEST))
+        .add_service(
+            reflection()
+                .build_v1()
+                .expect("the descriptors are valid")
+                .max_decoding_message_size(MAX_NAME_REQUEST),
+        )
         .add_service(
             reflection()
                 .build_v1alpha()
-                .expect("the descriptors are valid"),
+                .expect("the descriptors are valid")
+                .max_decoding_message_size(MAX_NAME_REQUEST),
         )
         .into_axum_router();
     let mut paths = vec!["/grpc.health.v1.Health/Check"];

@@ -29,7 +29,7 @@ const STREAMS_PER_CONNECTION: u32 = 256;
 /// Requests that wait for memory leave their windows unread. The connection's window outlasts as
 /// many of those as may wait, so that small calls beside them still get through.
 const STREAM_WINDOW: u32 = 256 << 10;
-const CONNECTION_WINDOW: u32 = 80 * STREAM_WINDOW;
+const CONNECTION_WINDOW: u32 = 144 * STREAM_WINDOW;
 
 /// Why a server could not start.
 #[derive(Debug, thiserror::Error)]

@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::failure::Failure;
 use crate::method::{METHODS, Method};
 use crate::metrics::{CallMeter, Metrics};
-use crate::reply::Reply;
+use crate::reply::{Answer, Reply};
 use crate::{Config, Limits};
 
 pub(super) struct Service {
@@ -71,8 +71,23 @@ impl Service {
         method: &Method,
         request: Received,
     ) -> Result<Outgoing, Status> {
-        let reply = method.call(self.engine().await, request.bytes).await?;
+        let engine = self.engine().await;
+        let answer = method.call(engine, request.bytes).await?;
         drop(request.memory);
+        let (bytes, build) = match answer {
+            Answer::Ready(reply) => return Ok(self.admit(reply).await?),
+            Answer::Deferred { bytes, build } => (bytes.saturating_mul(2), build),
+        };
+        // Twice the estimate, which covers the decoded form and names that occur more than once.
+        let memory = Box::pin(self.admission.memory(bytes)).await?;
+        let reply = Box::pin(engine.workers.run(bytes, build)).await??;
+        if reply.len() <= bytes && reply.len() as u64 <= self.limits.max_message {
+            return Ok(Outgoing {
+                reply,
+                memory: Some(memory),
+            });
+        }
+        drop(memory);
         Ok(self.admit(reply).await?)
     }
 

@@ -34,7 +34,7 @@ pub(super) async fn receive(
     service: &Arc<Service>,
     body: Body,
 ) -> Result<UploadModulesResponse, Failure> {
-    let _slot = service.admission.stream()?;
+    let _slot = service.admission.upload()?;
     let mut messages = pin!(Inbound::new(service, CallKind::Upload, body).into_stream());
     let mut upload = Upload::new(service);
     loop {
@@ -235,7 +235,9 @@ impl<'a> Upload<'a> {
             } else {
                 file.name.clone()
             };
-            file.status = Some(failure.naming(&[name]).into());
+            let status = ItemStatus::from(failure.naming(&[name]));
+            self.response_bytes += status.encoded_len();
+            file.status = Some(status);
         }
     }
 

@@ -191,3 +191,31 @@ async fn calls_can_be_spawned() {
     });
     assert_eq!(task.await.unwrap().unwrap().abi, "lp64");
 }
+
+#[tokio::test]
+async fn a_client_waits_for_the_one_server_that_knows_a_digest() {
+    let (knowing, other) = (TestServer::start().await, TestServer::start().await);
+    let module = riscv("lp64d");
+    knowing
+        .client()
+        .query(merge([text("a.ll", &module)]))
+        .await
+        .unwrap();
+    let client = Client::builder([knowing.address(), other.address()])
+        .retries(20)
+        .build()
+        .unwrap();
+    let mut config = knowing.config.clone();
+    config.listen = knowing.server.address();
+    knowing.server.stop().await;
+
+    let restart = async {
+        eventually(async || other.stats().await.failed_calls > 0).await;
+        subtarget_server::Server::start(config).await.unwrap()
+    };
+    let (response, _restarted) = tokio::join!(
+        client.query(merge([by_digest("a.ll", sha256(&module))])),
+        restart
+    );
+    assert!(response.unwrap().ok);
+}

@@ -287,3 +287,35 @@ async fn a_call_has_a_deadline() {
         "--call-timeout",
     );
 }
+
+#[tokio::test]
+async fn stalled_large_requests_leave_room_for_uploads() {
+    let server = TestServer::with(|config| config.max_memory = 64 << 20).await;
+    let flood: Vec<_> = (0..70)
+        .map(|_| stalled_request(&server, 32 << 20))
+        .collect();
+    let (first_refusal, ..) = futures_util::future::select_all(flood).await;
+    assert_shed(&first_refusal.unwrap(), "--max-memory");
+    let module = padded(&riscv("lp64"), 1_500_000);
+    assert!(
+        server
+            .client()
+            .query(merge([text("a.ll", &module)]))
+            .await
+            .unwrap()
+            .ok
+    );
+}
+
+#[tokio::test]
+async fn health_takes_no_large_request() {
+    let server = TestServer::start().await;
+    let request = tonic_health::pb::HealthCheckRequest {
+        service: "s".repeat(2000),
+    };
+    let mut health = tonic_health::pb::health_client::HealthClient::new(server.channel());
+    assert_eq!(
+        health.check(request).await.unwrap_err().code(),
+        Code::OutOfRange
+    );
+}
