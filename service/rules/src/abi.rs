@@ -239,9 +239,15 @@ impl<'a> Resolver<'a> {
             target,
             hint
         ];
-        let help = match nearest(cpu, known.iter().copied()) {
-            Some(name) => text!["use -mcpu=", name],
-            None => text!["name a known processor; an unknown one brings no features"],
+        let with_modifiers = cpu.split_once('+').filter(|(name, _)| known.contains(name));
+        let help = match (with_modifiers, nearest(cpu, known.iter().copied())) {
+            (Some((name, _)), _) => text![
+                "give the processor as ",
+                name,
+                ", and its modifiers as features"
+            ],
+            (_, Some(name)) => text!["use -mcpu=", name],
+            _ => text!["name a known processor; an unknown one brings no features"],
         };
         Diagnostic::warning(Code::UnknownCpu, message).with_help(help)
     }

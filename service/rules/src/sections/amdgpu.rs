@@ -71,8 +71,8 @@ pub(super) fn link<'a>(linker: &Linker<'a>, target: Target, output: &mut Output<
     let has_settings = has_settings(versions.first().map(|&(_, version)| version));
     let flags = gpu_flags(linker.toolchain, target, modules);
 
-    let mut findings = Vec::from_iter(version_mismatch(linker, &versions));
-    findings.extend(processor_mismatch(linker, &flags));
+    let version_mismatch = version_mismatch(linker, &versions).map(Finding::stopping_link);
+    let mut findings = Vec::from_iter(processor_mismatch(linker, &flags));
     output.elf_flags = flags.first().map_or(0, |&(_, flags)| flags);
     let mut settled = 0;
     for setting in SETTINGS.into_iter().filter(|_| has_settings) {
@@ -85,12 +85,17 @@ pub(super) fn link<'a>(linker: &Linker<'a>, target: Target, output: &mut Output<
         findings.extend(setting_mismatch(linker, setting, stated));
         settled |= setting.mask();
     }
-    if findings.is_empty() {
+    if findings.is_empty() && version_mismatch.is_none() {
         findings.extend(flags_mismatch(linker, &flags, settled));
+    }
+    // LTO labels all bitcode with the one processor that the linker is told, and compares none.
+    let has_objects = linker.linked.iter().any(|module| module.elf().is_some());
+    for finding in &mut findings {
+        finding.stops_link = has_objects;
     }
     output
         .findings
-        .extend(findings.into_iter().map(Finding::stopping_link));
+        .extend(version_mismatch.into_iter().chain(findings));
 }
 
 fn version_mismatch<'a>(linker: &Linker, versions: &[(Module<'a>, u64)]) -> Option<Finding<'a>> {

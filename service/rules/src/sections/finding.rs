@@ -99,11 +99,15 @@ impl Blame {
             return None;
         }
         let mut expected = odd.remove(expected);
+        let is_outnumbered = odd
+            .iter()
+            .any(|side| side.modules.len() > expected.modules.len());
         if self == Self::FirstAndDiffering {
             expected.modules.truncate(1);
         }
         Some(Clash {
             blame: self,
+            is_outnumbered,
             expected,
             odd,
         })
@@ -112,6 +116,8 @@ impl Blame {
 
 pub(crate) struct Clash<'a, V> {
     blame: Blame,
+    /// The expected value came first, but another is more common.
+    is_outnumbered: bool,
     pub(crate) expected: Side<'a, V>,
     odd: Vec<Side<'a, V>>,
 }
@@ -136,8 +142,16 @@ impl<'a, V: Copy> Clash<'a, V> {
             .odd
             .iter()
             .flat_map(|side| side.modules.iter().copied());
-        let help = text!["rebuild ", listed(odd.clone()), " ", remedy];
         let first = self.expected.modules.first().copied();
+        let help = match first.filter(|_| self.is_outnumbered) {
+            Some(first) => text![
+                "rebuild ",
+                first,
+                " to match the others, or rebuild those ",
+                remedy
+            ],
+            None => text!["rebuild ", listed(odd.clone()), " ", remedy],
+        };
         let first = first.filter(|_| self.blame == Blame::FirstAndDiffering);
         let error = Diagnostic::error(code, message).with_help(help);
         Finding::new(error, first.into_iter().chain(odd).collect())

@@ -258,3 +258,25 @@ fn a_link_that_cannot_be_judged_is_refused() {
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
+
+#[test]
+fn the_help_suspects_a_first_module_that_stands_alone() {
+    let modules = [("a.o", 1), ("b.o", 3), ("c.o", 3)]
+        .map(|(name, model)| bitcode(name, "").flag(1, "Code Model", number(model)));
+    let outcome = check(&modules, "fails module-flag-conflict(a.o b.o c.o)");
+    assert!(outcome.lines[1].starts_with("rebuild a.o to match the others, or rebuild those with"));
+}
+
+#[test]
+fn bitcode_for_two_gpus_links_and_is_unsound() {
+    let modules = [("a.o", "gfx90a"), ("b.o", "gfx1030")].map(|(name, cpu)| {
+        bitcode(name, "").ir(|ir| {
+            ir.triple = "amdgcn-amd-amdhsa".into();
+            ir.groups = vec![subtarget_rules::summary::FunctionGroup {
+                attributes: [("target-cpu", cpu)].into_iter().collect(),
+                only_resolvers: false,
+            }];
+        })
+    });
+    check(&modules, "unsound target-id-mismatch(a.o b.o)");
+}
