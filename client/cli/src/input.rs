@@ -12,7 +12,7 @@ use subtarget_proto::v1::{Digest, Module};
 
 use crate::failure::{Failure, InFile, Result};
 use crate::files::{self, Nesting, as_path};
-use crate::parse::{script, text, thin_archive};
+use crate::parse::{elf_header, script, text, thin_archive};
 
 pub(crate) const STANDARD_INPUT: &str = "<stdin>";
 const MAX_STANDARD_INPUT: u64 = 2 << 30;
@@ -149,8 +149,8 @@ pub(crate) fn spell_digest(digest: &Digest) -> String {
 /// As much of a file's format as decides how a linker takes it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
-    /// ELF or bitcode.
-    Object,
+    /// ELF, which has a header, or bitcode.
+    Object(Option<elf_header::Header>),
     Archive,
     ThinArchive,
     Script,
@@ -159,6 +159,13 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    pub(crate) fn elf_header(self) -> Option<elf_header::Header> {
+        match self {
+            Self::Object(header) => header,
+            _ => None,
+        }
+    }
+
     pub(crate) fn of(path: &Path) -> Result<Self> {
         // A pipe can be opened and read only once, which is for the readers to do.
         if path.metadata().in_file(path)?.file_type().is_fifo() {
@@ -168,9 +175,8 @@ impl Kind {
         let length = File::open(path).and_then(|mut file| file.read(&mut head));
         let head = &head[..length.in_file(path)?];
         Ok(match head {
-            [0x7f, b'E', b'L', b'F', ..]
-            | [b'B', b'C', 0xc0, 0xde, ..]
-            | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Object,
+            [0x7f, b'E', b'L', b'F', ..] => Self::Object(elf_header::parse(head)),
+            [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Object(None),
             _ if head.starts_with(b"!<arch>\n") => Self::Archive,
             _ if head.starts_with(thin_archive::MAGIC) => Self::ThinArchive,
             _ if script::is_script(&text::decode(head.to_vec())) => Self::Script,
@@ -194,7 +200,7 @@ pub(crate) fn thin_members(archive: &Path, nesting: &mut Nesting) -> Result<Vec<
         };
         match Kind::of(&path).map_err(named_by)? {
             Kind::ThinArchive => members.extend(thin_members(&path, nesting)?),
-            kind @ (Kind::Object | Kind::Archive) => {
+            kind @ (Kind::Object(_) | Kind::Archive) => {
                 let name = format!("{}({})", archive.display(), member.display());
                 members.push((
                     Input {

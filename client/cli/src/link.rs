@@ -7,7 +7,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -16,6 +16,7 @@ use subtarget_proto::v1::diagnostic::Severity;
 
 use crate::failure::{Failure, Result};
 use crate::files::expand_response_files;
+use crate::parse::elf_header::Target;
 use crate::parse::link_line::{self, Item, Unmodelled};
 use program::Program;
 pub(crate) use resolve::{Link, LinkFile};
@@ -34,9 +35,14 @@ pub(crate) struct Command<'a> {
 struct Invocation {
     arguments: Vec<Vec<u8>>,
     linker: search::Linker,
-    /// The objects that the command would first compile, which do not exist yet.
-    unbuilt: Vec<Vec<u8>>,
+    unbuilt: Unbuilt,
+    /// The LLVM release of the linker, or else of the driver.
+    release: Option<u32>,
 }
+
+/// The files that a command would first compile, which do not exist yet, each with the bitcode or
+/// IR text that can stand in for it.
+type Unbuilt = HashMap<Vec<u8>, Option<Vec<u8>>>;
 
 impl<'a> Command<'a> {
     pub(crate) fn new(words: &'a [OsString], is_driver: bool) -> Self {
@@ -68,7 +74,8 @@ impl<'a> Command<'a> {
             (Some(Program::Linker), [linker, rest @ ..]) => Invocation {
                 arguments: bytes(rest),
                 linker: search::Linker::named(linker),
-                unbuilt: Vec::new(),
+                unbuilt: Unbuilt::new(),
+                release: program::llvm_release(linker),
             },
             _ => Invocation {
                 arguments: bytes(self.words),
@@ -78,11 +85,29 @@ impl<'a> Command<'a> {
 
         let arguments = expand_response_files(invocation.arguments)?;
         let mut line = link_line::parse(&arguments).map_err(Failure::usage)?;
-        let is_unbuilt = |file: &[u8]| invocation.unbuilt.iter().any(|unbuilt| unbuilt == file);
         let given = line.items.len();
-        line.items
-            .retain(|(item, _)| !matches!(item, Item::File(file) if is_unbuilt(file)));
+        line.items.retain_mut(|(item, _)| {
+            let Item::File(file) = item else { return true };
+            match invocation.unbuilt.get(*file) {
+                Some(Some(source)) => *file = source,
+                Some(None) => return false,
+                None => {}
+            }
+            true
+        });
 
+        let mut link = resolve::resolve(&line, invocation.linker)?;
+        link.toolchain = invocation
+            .release
+            .map(|release| format!("llvm-{release}"))
+            .filter(|name| {
+                subtarget_server::toolchains()
+                    .iter()
+                    .any(|known| known == name)
+            });
+        if link.files.iter().all(|file| file.elf.is_some()) {
+            line.forget_lto_options();
+        }
         let mut warnings = unmodelled_options(&line.unmodelled);
         if line.items.len() < given {
             warnings.push(warning(
@@ -90,7 +115,25 @@ impl<'a> Command<'a> {
                 "compile them with -c first, and check the link of their objects",
             ));
         }
-        Ok((resolve::resolve(&line, invocation.linker)?, warnings))
+        Ok((link, warnings))
+    }
+}
+
+impl Link {
+    /// Compares `-m` with the first ELF input. `CheckLink` compares the inputs with each other.
+    pub(crate) fn emulation_mismatch(&self) -> Option<Diagnostic> {
+        let emulation = self.emulation.as_deref()?;
+        let wanted = Target::of_emulation(emulation)?;
+        let mut files = self.files.iter();
+        let (name, found) = files.find_map(|file| Some((&file.input.name, file.elf?.target)))?;
+        (found != wanted).then(|| Diagnostic {
+            severity: Severity::Error.into(),
+            code: "target-mismatch".to_owned(),
+            message: format!("{name} is for {found}, but -m {emulation} links for {wanted}"),
+            help: "compile and link with the same --target".to_owned(),
+            modules: vec![name.clone()],
+            notes: Vec::new(),
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each is a pure function of bytes and stands alone, so that a fuzz target can include its file.
 
 pub(crate) mod arguments;
+pub(crate) mod elf_header;
 pub(crate) mod link_line;
 pub(crate) mod script;
 pub(crate) mod text;

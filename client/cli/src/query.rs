@@ -33,7 +33,11 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn toolchain(&self) -> String {
-        self.toolchain.clone().unwrap_or_default()
+        self.toolchain_or(None)
+    }
+
+    pub(crate) fn toolchain_or(&self, implied: Option<String>) -> String {
+        self.toolchain.clone().or(implied).unwrap_or_default()
     }
 
     pub(crate) fn backend(&self) -> Result<Backend> {

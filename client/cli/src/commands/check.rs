@@ -6,11 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process;
 
+use clap::builder::FalseyValueParser;
 use glob::Pattern;
 use subtarget_proto::v1::diagnostic::Severity;
-use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, Extraction, LinkInput};
+use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, Diagnostic, Extraction, LinkInput};
 
-use crate::failure::{Failure, Result, Verdict};
+use crate::failure::{Cause, Failure, Result, Verdict};
 use crate::input::Input;
 use crate::link::{self, Link, LinkFile};
 use crate::output::{self, Report, count, tally};
@@ -39,6 +40,10 @@ pub(crate) struct Options {
     #[arg(long)]
     run: bool,
 
+    /// With --run, warn and run the command where an input cannot be judged
+    #[arg(long, env = "SUBTARGET_RUN_UNJUDGED", value_parser = FalseyValueParser::new())]
+    run_unjudged: bool,
+
     /// Take the first argument for a compiler driver, whatever its name
     #[arg(long)]
     driver: bool,
@@ -57,18 +62,10 @@ pub(crate) fn run(options: &Options) -> Result<Verdict> {
     }
 
     let (link, warnings) = command.resolve()?;
-    let verdict = match link.files.len() {
-        // Such as `cc -c`, where the launcher stands in for every use of the compiler.
-        0 if options.run => Verdict::Sound,
-        0 => return Err(Failure::usage("the command links no files")),
-        files => {
-            let mut response = ask(options, link)?;
-            response.diagnostics.extend(warnings);
-            let verdict = options.policy.apply(&mut response.diagnostics);
-            response.ok = verdict == Verdict::Sound;
-            print(options, response, files)?;
-            verdict
-        }
+    let verdict = if link.files.is_empty() {
+        without_files(options, warnings)?
+    } else {
+        judge(options, link, warnings)?
     };
 
     match options.command.split_first() {
@@ -83,13 +80,75 @@ pub(crate) fn run(options: &Options) -> Result<Verdict> {
     }
 }
 
-fn ask(options: &Options, mut link: Link) -> Result<CheckLinkResponse> {
+fn without_files(options: &Options, mut warnings: Vec<Diagnostic>) -> Result<Verdict> {
+    if !options.run {
+        let failure = Failure::usage("the command links no files that can be checked");
+        let messages = warnings.iter().map(|warning| &warning.message);
+        return Err(messages.fold(failure, Failure::note));
+    }
+    // Such as `cc -c`, where the launcher stands in for every use of the compiler.
+    let verdict = options.policy.apply(&mut warnings);
+    keep_what_run_shows(options, &mut warnings);
+    if !warnings.is_empty() {
+        output::complain(options.query.format.all, |report| {
+            report.diagnostics(&warnings)
+        });
+    }
+    Ok(verdict)
+}
+
+fn judge(options: &Options, mut link: Link, warnings: Vec<Diagnostic>) -> Result<Verdict> {
     // JSON keeps the linker's spelling, so that it can be compared with the linker's own reports.
     if !options.query.format.json {
         for file in &mut link.files {
             file.input.shorten_name();
         }
     }
+    for pattern in &options.dispatched {
+        if !link.files.iter().any(|file| matches(pattern, file)) {
+            output::warn(&format!(
+                "--dispatched {pattern} matches no input of the link"
+            ));
+        }
+    }
+
+    let mut response = match ask(options, &link) {
+        Err(failure) if options.run && is_about_an_input(&failure, &link) => {
+            return unjudged(options, failure);
+        }
+        response => response?,
+    };
+    if let Some(mismatch) = link.emulation_mismatch() {
+        response.links = false;
+        response.diagnostics.insert(0, mismatch);
+    }
+    response.diagnostics.extend(warnings);
+    let verdict = options.policy.apply(&mut response.diagnostics);
+    response.ok = verdict == Verdict::Sound;
+    print(options, response, link.files.len())?;
+    Ok(verdict)
+}
+
+/// A misspelt baseline or toolchain is refused alike, and must not switch the check off.
+fn is_about_an_input(failure: &Failure, link: &Link) -> bool {
+    let is_named = |file: &LinkFile| {
+        let rest = failure.message.strip_prefix(&file.input.name);
+        rest.is_some_and(|rest| rest.starts_with([':', '(']))
+    };
+    failure.cause == Cause::InvalidRequest && link.files.iter().any(is_named)
+}
+
+fn unjudged(options: &Options, failure: Failure) -> Result<Verdict> {
+    if !options.run_unjudged {
+        return Err(failure.note(
+            "to run such a link unchecked, add --run-unjudged or set SUBTARGET_RUN_UNJUDGED=1",
+        ));
+    }
+    output::warn(&format!("the link is not checked: {}", failure.message));
+    Ok(Verdict::Sound)
+}
+
+fn ask(options: &Options, link: &Link) -> Result<CheckLinkResponse> {
     let inputs = link.files.iter().map(|file| LinkInput {
         module: Some(file.input.module()),
         whole_archive: file.whole_archive,
@@ -100,12 +159,12 @@ fn ask(options: &Options, mut link: Link) -> Result<CheckLinkResponse> {
         lazy: file.lazy,
     });
     let request = CheckLinkRequest {
-        toolchain: options.query.toolchain(),
+        toolchain: options.query.toolchain_or(link.toolchain.clone()),
         inputs: inputs.collect(),
-        undefined: link.undefined,
+        undefined: link.undefined.clone(),
         baseline: options.policy.baseline(),
     };
-    let inputs: Vec<Input> = link.files.into_iter().map(|file| file.input).collect();
+    let inputs: Vec<Input> = link.files.iter().map(|file| file.input.clone()).collect();
     options.query.backend()?.ask(request, &inputs)
 }
 
@@ -131,9 +190,7 @@ fn print(options: &Options, mut response: CheckLinkResponse, files: usize) -> Re
             describe(response, files, report)
         });
     }
-    response
-        .diagnostics
-        .retain(|diagnostic| format.all || diagnostic.severity() != Severity::Note);
+    keep_what_run_shows(options, &mut response.diagnostics);
     if !response.diagnostics.is_empty() {
         output::complain(format.all, |report| {
             describe_verdict(&response, report);
@@ -141,6 +198,11 @@ fn print(options: &Options, mut response: CheckLinkResponse, files: usize) -> Re
         });
     }
     Ok(())
+}
+
+fn keep_what_run_shows(options: &Options, diagnostics: &mut Vec<Diagnostic>) {
+    let all = options.query.format.all;
+    diagnostics.retain(|diagnostic| all || diagnostic.severity() != Severity::Note);
 }
 
 fn describe_verdict(response: &CheckLinkResponse, report: &mut Report) {
@@ -154,7 +216,12 @@ fn describe_verdict(response: &CheckLinkResponse, report: &mut Report) {
     } else {
         Verdict::Unsound
     };
-    report.verdict(verdict, word, &tally(&response.diagnostics));
+    let detail = if response.ok && !response.links {
+        "the linker refuses what --allow lets pass".to_owned()
+    } else {
+        tally(&response.diagnostics)
+    };
+    report.verdict(verdict, word, &detail);
 }
 
 fn describe(response: &CheckLinkResponse, files: usize, report: &mut Report) {

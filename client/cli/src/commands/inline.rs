@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use subtarget_proto::v1::module_summary::Format;
 use subtarget_proto::v1::{
     CheckInliningRequest, CheckInliningResponse, InspectModulesRequest, ModuleSummary,
 };
@@ -60,18 +61,21 @@ impl Place {
             .iter()
             .find_map(|module| Some((module, attributes_of(&self.function, module)?)));
         found.ok_or_else(|| {
+            let is_elf = |module: &ModuleSummary| module.format() == Format::Elf;
+            if !modules.is_empty() && modules.iter().all(is_elf) {
+                let problem = "it holds ELF code, which does not record functions' attributes";
+                return Failure::in_file(self.file.as_ref(), problem)
+                    .note("give bitcode or IR text, from -flto or -emit-llvm");
+            }
             let failure = Failure::in_file(
                 self.file.as_ref(),
                 format_args!("no function `{}` is defined", self.function),
             );
             let groups = modules.iter().flat_map(|module| &module.function_groups);
-            let names = groups.flat_map(|group| &group.functions);
+            let mut names = groups.flat_map(|group| &group.functions);
             // A C++ or Rust function's symbol contains its plain name.
-            match names.clone().find(|name| name.contains(&self.function)) {
+            match names.find(|name| name.contains(&self.function)) {
                 Some(name) => failure.note(format_args!("did you mean `{name}`?")),
-                None if names.count() == 0 => {
-                    failure.note("only bitcode and IR text record functions' attributes")
-                }
                 None => failure.note("`subtarget inspect --all` lists the file's functions"),
             }
         })

@@ -5,11 +5,11 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Output, Stdio};
 
-use super::Invocation;
-use super::program::{Program, base_name};
+use super::program::{Program, base_name, llvm_release};
 use super::search::Linker;
+use super::{Invocation, Unbuilt};
 use crate::failure::{Failure, Result};
-use crate::files::expand_response_files;
+use crate::files::{as_path, expand_response_files};
 use crate::parse::arguments;
 
 /// A program and its arguments.
@@ -17,8 +17,9 @@ type Job = Vec<Vec<u8>>;
 
 /// The invocation has no arguments where the command does not link.
 pub(super) fn invocation(driver: &OsStr, arguments: Vec<Vec<u8>>) -> Result<Invocation> {
+    let driver_release = llvm_release(driver);
     let mut driver = driver.to_owned();
-    let mut unbuilt = Vec::new();
+    let mut unbuilt = Unbuilt::new();
     let mut link = link_job(&driver, arguments, &mut unbuilt)?;
     // For a target whose linker it does not know, clang hands the link to gcc.
     if let Some((program, arguments)) = link.split_first()
@@ -45,24 +46,35 @@ pub(super) fn invocation(driver: &OsStr, arguments: Vec<Vec<u8>>) -> Result<Invo
         arguments: link,
         linker,
         unbuilt,
+        release: llvm_release(program).or(driver_release),
     })
 }
 
 /// Returns the job that links, or an empty one, and adds the others' outputs to `unbuilt`.
-fn link_job(driver: &OsStr, arguments: Vec<Vec<u8>>, unbuilt: &mut Vec<Vec<u8>>) -> Result<Job> {
+fn link_job(driver: &OsStr, arguments: Vec<Vec<u8>>, unbuilt: &mut Unbuilt) -> Result<Job> {
     let mut link = Job::new();
     for job in jobs(driver, arguments)? {
         if is_link(&job) {
             link = job;
-        } else {
-            unbuilt.extend(
-                job.into_iter()
-                    .skip_while(|argument| argument != b"-o")
-                    .nth(1),
-            );
+        } else if let Some(output) = job.iter().skip_while(|word| *word != b"-o").nth(1) {
+            let source = ir_source(&job, unbuilt);
+            unbuilt.insert(output.clone(), source);
         }
     }
     Ok(link)
+}
+
+/// The bitcode or IR text that a job compiles, directly or through earlier jobs.
+fn ir_source(job: &Job, unbuilt: &Unbuilt) -> Option<Vec<u8>> {
+    let [.., option, language, input] = job.as_slice() else {
+        return None;
+    };
+    match unbuilt.get(input) {
+        Some(source) => source.clone(),
+        // A pipe must be left for the compiler to read.
+        None => (option == b"-x" && language == b"ir" && as_path(input).is_file())
+            .then(|| input.clone()),
+    }
 }
 
 /// `--ld-path` can give a linker any name, so it is the other jobs that are recognised.

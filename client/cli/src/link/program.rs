@@ -47,9 +47,38 @@ pub(super) fn base_name(path: &OsStr) -> &str {
         .unwrap_or_default()
 }
 
+/// 19 for "clang-19", "ld.lld-19" and "/usr/lib/llvm-19/bin/ld.lld"; `None` outside LLVM.
+pub(super) fn llvm_release(program: &OsStr) -> Option<u32> {
+    if !matches!(
+        base_name(program),
+        "ld.lld" | "lld" | "clang" | "clang++" | "flang"
+    ) {
+        return None;
+    }
+    let major = |version: &str| version.split('.').next()?.parse().ok();
+    let mut names = Path::new(program).iter().rev().map(OsStr::to_str);
+    let by_suffix = names.next()??.rsplit('-').next().and_then(major);
+    by_suffix.or_else(|| major(names.nth(1)??.strip_prefix("llvm-")?))
+}
+
 #[cfg(test)]
 mod tests {
     use super::Program::{self, Driver, Linker, Wrapper};
+
+    #[test]
+    fn names_tell_the_llvm_release() {
+        for (name, expected) in [
+            ("ld.lld-19", Some(19)),
+            ("/usr/bin/riscv64-linux-gnu-clang++-22.1", Some(22)),
+            ("/usr/lib/llvm-19/bin/ld.lld", Some(19)),
+            ("/usr/lib/llvm-19/bin/ld.lld-22", Some(22)),
+            ("/usr/bin/ld.lld", None),
+            ("aarch64-linux-android19-clang", None),
+            ("gcc-19", None),
+        ] {
+            assert_eq!(super::llvm_release(name.as_ref()), expected, "{name}");
+        }
+    }
 
     #[test]
     fn programs_are_told_from_inputs() {

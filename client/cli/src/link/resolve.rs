@@ -9,6 +9,7 @@ use super::search::{Linker, Search};
 use crate::failure::{Failure, InFile, Result};
 use crate::files::Nesting;
 use crate::input::{self, Input, Kind};
+use crate::parse::elf_header::Header;
 use crate::parse::link_line::{Item, LinkLine, Mode};
 use crate::parse::script::{self, Command};
 use crate::parse::text;
@@ -19,6 +20,9 @@ const DEFAULT_ENTRY: &str = "_start";
 pub(crate) struct Link {
     pub(crate) files: Vec<LinkFile>,
     pub(crate) undefined: Vec<String>,
+    /// The one that the command's programs belong to, where their names tell.
+    pub(crate) toolchain: Option<String>,
+    pub(super) emulation: Option<String>,
 }
 
 pub(crate) struct LinkFile {
@@ -27,6 +31,7 @@ pub(crate) struct LinkFile {
     pub(crate) archive: Option<PathBuf>,
     pub(crate) whole_archive: bool,
     pub(crate) lazy: bool,
+    pub(super) elf: Option<Header>,
 }
 
 pub(super) fn resolve(line: &LinkLine<'_>, linker: Linker) -> Result<Link> {
@@ -38,6 +43,8 @@ pub(super) fn resolve(line: &LinkLine<'_>, linker: Linker) -> Result<Link> {
         link: Link {
             files: Vec::new(),
             undefined: line.undefined.iter().copied().map(symbol).collect(),
+            toolchain: None,
+            emulation: line.emulation.map(symbol),
         },
     };
     for &(item, mode) in &line.items {
@@ -102,6 +109,12 @@ impl Resolver<'_> {
                     self.push(member, kind, mode, Some(path));
                 }
             }
+            Kind::Object(Some(header)) if header.is_shared && mode.static_only => {
+                let problem = "a shared library cannot be linked after -static, -Bstatic, -n or -N, or with -r";
+                return Err(Failure::in_file(path, problem).note(
+                    "name its archive instead; or, except with -r, put -Bdynamic before it",
+                ));
+            }
             kind => self.push(Input::file(path.clone()), kind, mode, None),
         }
         self.added.insert(key);
@@ -112,8 +125,9 @@ impl Resolver<'_> {
         self.link.files.push(LinkFile {
             input,
             archive: archive.map(Path::to_owned),
-            whole_archive: mode.whole_archive && kind != Kind::Object,
+            whole_archive: mode.whole_archive && !matches!(kind, Kind::Object(_)),
             lazy: mode.lazy && kind != Kind::Archive,
+            elf: kind.elf_header(),
         });
     }
 

@@ -84,6 +84,8 @@ struct Parser<'a> {
     mode: Mode,
     pushed: Vec<Mode>,
     default_script: Option<&'a [u8]>,
+    /// The linker prints something about itself and exits.
+    only_informs: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -98,6 +100,7 @@ impl<'a> Parser<'a> {
             "dT" | "default-script" => self.default_script = Some(value),
             "L" | "library-path" => self.line.folders.push(value),
             "sysroot" => self.line.sysroot = value,
+            "version" | "help" | "target-help" => self.only_informs = true,
             "nostdlib" => self.line.nostdlib = true,
             "u" | "undefined" | "require-defined" => self.line.undefined.push(value),
             "e" | "entry" => self.line.entry = Some(value),
@@ -133,6 +136,9 @@ impl<'a> Parser<'a> {
     }
 
     fn finish(mut self) -> LinkLine<'a> {
+        if self.only_informs {
+            return LinkLine::default();
+        }
         if let Some(script) = self.default_script.filter(|_| !self.line.has_script()) {
             self.add(Item::Script(script));
         }
@@ -144,6 +150,18 @@ impl<'a> Parser<'a> {
 }
 
 impl LinkLine<'_> {
+    /// Forgets the options that act only on bitcode, for a link whose inputs are all ELF.
+    pub(crate) fn forget_lto_options(&mut self) {
+        let options = &mut self.unmodelled;
+        if options
+            .iter()
+            .all(|option| option.effect != USES_FAT_OBJECTS)
+        {
+            options
+                .retain(|option| ![CHANGES_LTO_TARGET, CHANGES_LTO_MODE].contains(&option.effect));
+        }
+    }
+
     /// Whether a script replaces the linker's own.
     pub(crate) fn has_script(&self) -> bool {
         self.items
@@ -217,20 +235,20 @@ const DEFAULT_CPUS: &[&str] = &[
     "pentium4",
 ];
 
+const CHANGES_LTO_TARGET: &str = "changes the target that bitcode is compiled for";
+const CHANGES_LTO_MODE: &str = "overrides each module's LTO mode";
 const USES_FAT_OBJECTS: &str = "links the bitcode inside fat objects in place of their code";
 
 fn unmodelled(name: &str, value: &str) -> Option<Unmodelled> {
     let (key, setting) = value.split_once('=').unwrap_or((value, ""));
     let effect = match (name, key.trim_start_matches('-'), setting) {
         ("plugin-opt" | "mllvm", "mcpu", cpu) if DEFAULT_CPUS.contains(&cpu) => return None,
-        ("plugin-opt" | "mllvm", "mcpu" | "mattr" | "target-abi", _) => {
-            "changes the target that bitcode is compiled for"
-        }
+        ("plugin-opt" | "mllvm", "mcpu" | "mattr" | "target-abi", _) => CHANGES_LTO_TARGET,
         ("wrap" | "defsym" | "undefined-glob" | "just-symbols" | "fortran-common", ..) => {
             "changes which archive members are loaded"
         }
         ("fat-lto-objects", ..) => USES_FAT_OBJECTS,
-        ("lto", "full" | "thin", _) => "overrides each module's LTO mode",
+        ("lto", "full" | "thin", _) => CHANGES_LTO_MODE,
         ("remap-inputs" | "remap-inputs-file" | "chroot" | "c" | "mri-script", ..)
         | ("rsp-quoting", "windows", _) => "changes which files are read",
         ("no-warn-mismatch", ..) => "makes the linker accept some mismatches",

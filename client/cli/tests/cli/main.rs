@@ -1,5 +1,6 @@
 //! Runs the binary as its users do.
 
+mod check;
 mod examples;
 mod input;
 mod server;

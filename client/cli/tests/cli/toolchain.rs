@@ -281,3 +281,55 @@ fn library_names_the_functions_whose_mode_clang_changes() {
         .unwrap();
     assert!(compare_library(folder.path(), ocml) > 0);
 }
+
+#[test]
+#[ignore = "needs clang-22, lld-22 and riscv64 glibc"]
+fn the_ir_that_a_driver_compiles_is_checked() {
+    let folder = workspace();
+    for options in ["-flto=thin", "", "-save-temps", "-fno-integrated-as"] {
+        let link = format!("{RISCV} -fuse-ld=lld -nostdlib {options} app.ll dsp.ll");
+        let checked = run(
+            &folder,
+            &format!("subtarget check --baseline rv64gc -- {link}"),
+        )
+        .expect(1, &["error[exceeds-baseline]", "--> dsp.ll"]);
+        assert!(!checked.stdout.contains("unmodelled"), "{checked:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22 and lld-22"]
+fn a_link_of_sources_alone_warns_that_it_is_unchecked() {
+    let folder = workspace();
+    let link = format!("{RISCV} -fuse-ld=lld -nostdlib -shared bits.c");
+    for (options, status) in [("", 2), ("--run", 0), ("--run --deny warnings", 1)] {
+        run(&folder, &format!("subtarget check {options} -- {link}"))
+            .expect(status, &["whose code is not checked"]);
+    }
+}
+
+#[test]
+#[ignore = "needs clang and lld, 19 and 22"]
+fn the_toolchain_follows_the_linker_and_then_the_driver() {
+    let folder = workspace();
+    run(&folder, "clang-22 -flto -c bits.c").expect(0, &[]);
+    for (arguments, is_too_new) in [
+        ("-- ld.lld-19", true),
+        ("-- ld.lld-22", false),
+        ("--toolchain llvm-22 -- ld.lld-19", false),
+        ("-- clang-19 -nostdlib", true),
+        ("-- clang-19 -nostdlib -fuse-ld=lld-22", false),
+        ("-- clang-22 -nostdlib -fuse-ld=lld-19", true),
+    ] {
+        let expected = if is_too_new {
+            "error[bitcode-too-new]"
+        } else {
+            "is sound"
+        };
+        run(
+            &folder,
+            &format!("subtarget check {arguments} -shared bits.o"),
+        )
+        .expect(is_too_new.into(), &[expected]);
+    }
+}
