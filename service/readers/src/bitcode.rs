@@ -103,6 +103,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let Some((triple, flags, thin)) = heading else {
         bail!("the bitcode holds no module; the file may be truncated");
     };
+    let flags = context.memos.flag_lists.share(flags);
     let strings = &mut context.memos.strings;
     let producer = strings.intern(&container.producer);
     let form = IrForm::Bitcode { producer, thin };

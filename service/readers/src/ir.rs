@@ -5,6 +5,8 @@ pub(crate) mod attributes;
 pub(crate) mod flags;
 pub(crate) mod symbols;
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashMapExt};
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{
@@ -105,7 +107,7 @@ impl<'a> ModuleBuilder<'a> {
         Ok(())
     }
 
-    pub(crate) fn finish(self, form: IrForm, triple: Str, flags: Vec<ModuleFlag>) -> ModuleFacts {
+    pub(crate) fn finish(self, form: IrForm, triple: Str, flags: Arc<[ModuleFlag]>) -> ModuleFacts {
         ModuleFacts {
             body: Body::Ir(IrSummary {
                 form,

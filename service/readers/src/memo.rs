@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use subtarget_rules::summary::{AttributeSection, Str};
+use subtarget_rules::summary::{AttributeSection, FlagValue, ModuleFlag, Str};
 
 use crate::bitcode::BlockInfo;
 use crate::bytes::lossy;
@@ -15,6 +15,7 @@ pub(crate) struct Memos {
     pub(crate) attribute_sections: Memo<Arc<[AttributeSection]>>,
     pub(crate) attribute_groups: Memo<FunctionAttributes>,
     pub(crate) block_infos: Memo<Arc<BlockInfo>>,
+    pub(crate) flag_lists: FlagLists,
     /// Room to put a key together.
     pub(crate) key: Vec<u8>,
 }
@@ -66,4 +67,36 @@ impl Strings {
         let known = self.0.get(bytes);
         known.unwrap_or_else(|| self.0.keep(bytes, lossy(bytes).into()))
     }
+}
+
+/// Lets equal lists of module flags share an allocation. Rules scan every module's list several
+/// times, which for thousands of separate copies is mostly waiting on memory.
+#[derive(Default)]
+pub(crate) struct FlagLists(Vec<Arc<[ModuleFlag]>>);
+
+impl FlagLists {
+    const MAX_LISTS: usize = 32;
+    const MAX_LIST_WEIGHT: usize = 16 << 10;
+
+    pub(crate) fn share(&mut self, flags: Vec<ModuleFlag>) -> Arc<[ModuleFlag]> {
+        if let Some(known) = self.0.iter().find(|known| known[..] == flags[..]) {
+            return known.clone();
+        }
+        let flags = Arc::<[_]>::from(flags);
+        if flags.iter().map(weight).sum::<usize>() <= Self::MAX_LIST_WEIGHT {
+            self.0.truncate(Self::MAX_LISTS - 1);
+            self.0.insert(0, flags.clone());
+        }
+        flags
+    }
+}
+
+fn weight(flag: &ModuleFlag) -> usize {
+    let texts = match &flag.value {
+        FlagValue::Text(text) => std::slice::from_ref(text),
+        FlagValue::List(texts) => texts,
+        _ => &[],
+    };
+    let texts = texts.iter().chain([&flag.key]);
+    texts.map(|text| size_of::<Str>() + text.len()).sum()
 }

@@ -40,6 +40,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let mut tuples = Tuples::new(&text, outline.tuples);
     let flags = flags::read(&mut tuples, &outline.flags, context)?;
     let triple = context.memos.strings.intern(&outline.triple);
+    let flags = context.memos.flag_lists.share(flags);
     Ok(builder.finish(IrForm::Text, triple, flags))
 }
 

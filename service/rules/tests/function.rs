@@ -57,7 +57,7 @@ fn resolve(
     let body = Body::Ir(IrSummary {
         form: IrForm::Text,
         triple: triple.into(),
-        flags: Vec::new(),
+        flags: Default::default(),
         groups: vec![FunctionGroup {
             attributes: attributes(before),
             only_resolvers: false,

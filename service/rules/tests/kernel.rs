@@ -71,7 +71,7 @@ impl Source<'_> {
         let body = Body::Ir(IrSummary {
             form: IrForm::Text,
             triple: self.triple.into(),
-            flags: Vec::from_iter(flag),
+            flags: flag.into_iter().collect(),
             groups: vec![FunctionGroup {
                 attributes: self.attributes.iter().copied().collect(),
                 only_resolvers: false,

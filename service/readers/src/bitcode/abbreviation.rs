@@ -284,6 +284,12 @@ impl<'a> Operands<'_, 'a> {
                 *value = bits.vbr6();
             }
             (self.run.bits, self.run.left) = (bits, self.run.left - N);
+        } else if let Some((scalars, rest)) = self.scalars.as_slice().split_first_chunk::<N>() {
+            let mut bits = self.run.bits;
+            for (value, scalar) in values.iter_mut().zip(scalars) {
+                *value = scalar.read(&mut bits);
+            }
+            (self.run.bits, self.scalars) = (bits, rest.iter());
         } else {
             self.fill(&mut values)?;
         }

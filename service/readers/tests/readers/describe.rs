@@ -31,7 +31,7 @@ fn marks<const N: usize>(marks: [(bool, &str); N]) -> String {
 fn ir(summary: &IrSummary, lines: &mut Vec<String>) {
     lines.push(format!("form {:?}", summary.form));
     lines.push(format!("triple {}", summary.triple));
-    for flag in &summary.flags {
+    for flag in summary.flags.iter() {
         let (key, behavior, value) = (&flag.key, flag.behavior, &flag.value);
         lines.push(format!("flag {key} {behavior} {value:?}"));
     }

@@ -64,7 +64,7 @@ fn conflicts<'a>(loaded: &[Module<'a>], thin: bool) -> impl Iterator<Item = Find
         let ir = module.ir().filter(|ir| ir.is_thin() == thin);
         for flag in ir
             .iter()
-            .flat_map(|ir| &ir.flags)
+            .flat_map(|ir| ir.flags.iter())
             .filter(|flag| flag.behavior != REQUIRE)
         {
             let (key, behavior) = upgraded(flag);

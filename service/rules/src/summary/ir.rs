@@ -11,8 +11,8 @@ pub struct IrSummary {
     pub form: IrForm,
     /// As written; empty where the module has none.
     pub triple: Str,
-    /// Every module flag, in order.
-    pub flags: Vec<ModuleFlag>,
+    /// Every module flag, in order. Equal lists often share one allocation.
+    pub flags: Arc<[ModuleFlag]>,
     /// In order of first definition.
     pub groups: Vec<FunctionGroup>,
 }

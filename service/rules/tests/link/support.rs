@@ -85,7 +85,7 @@ pub(crate) fn bitcode(name: &str, symbols: &str) -> File {
             thin: false,
         },
         triple: "riscv64-unknown-linux-gnu".into(),
-        flags: Vec::new(),
+        flags: Default::default(),
         groups: Vec::new(),
     };
     file(name, symbols, Body::Ir(ir)).flag(1, "target-abi", FlagValue::Text("lp64d".into()))
@@ -161,11 +161,12 @@ impl File {
 
     pub(crate) fn flag(self, behavior: u32, key: &str, value: FlagValue) -> Self {
         self.ir(|ir| {
-            ir.flags.push(ModuleFlag {
+            let flag = ModuleFlag {
                 behavior,
                 key: key.into(),
                 value,
-            })
+            };
+            ir.flags = ir.flags.iter().cloned().chain([flag]).collect();
         })
     }
 

@@ -114,7 +114,7 @@ pub fn ir(triple: &str) -> Ir {
     Ir(IrSummary {
         form: IrForm::Text,
         triple: triple.into(),
-        flags: Vec::new(),
+        flags: Default::default(),
         groups: Vec::new(),
     })
 }
@@ -147,11 +147,12 @@ impl Ir {
 
     fn flag(mut self, behavior: u32, key: &str, value: FlagValue) -> Self {
         let key = key.into();
-        self.0.flags.push(ModuleFlag {
+        let flag = ModuleFlag {
             behavior,
             key,
             value,
-        });
+        };
+        self.0.flags = self.0.flags.iter().cloned().chain([flag]).collect();
         self
     }
 
