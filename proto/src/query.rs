@@ -13,7 +13,12 @@ mod sealed {
 /// The request of a unary RPC of `SubtargetService`.
 pub trait Query: Message + Default + Clone + Into<Request> + sealed::Sealed + 'static {
     /// The RPC's response.
-    type Response: Message + Default + Clone + Into<Response> + TryFrom<Response, Error = tonic::Status> + 'static;
+    type Response: Message
+        + Default
+        + Clone
+        + Into<Response>
+        + TryFrom<Response, Error = tonic::Status>
+        + 'static;
 
     /// The RPC's HTTP/2 path.
     const PATH: &'static str;

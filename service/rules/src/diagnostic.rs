@@ -53,6 +53,7 @@ codes! {
     LibcallsUnverified = "libcalls-unverified",
     ModuleFlagConflict = "module-flag-conflict",
     NativeCpu = "native-cpu",
+    NoModules = "no-modules",
     PauthMismatch = "pauth-mismatch",
     PropertyConflict = "property-conflict",
     ProtectionDropped = "protection-dropped",

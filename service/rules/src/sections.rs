@@ -18,8 +18,9 @@ pub(crate) use module_flags::thin_lto_conflicts;
 pub(crate) use properties::property_word;
 
 use crate::summary::Module;
+use crate::target::wording::listed;
 use crate::target::{Machine, Memo, Target, Triple};
-use crate::{Diagnostic, Refusal, Severity, Toolchain, text};
+use crate::{Code, Diagnostic, Refusal, Severity, Text, Toolchain, text};
 
 /// A diagnostic is an error only if the linker refuses; the other fields are then empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -85,6 +86,19 @@ pub fn resolve(toolchain: Toolchain, modules: &[Module]) -> Result<Resolved, Ref
         resolved.diagnostics.push(finding.diagnostic);
     }
     Ok(resolved)
+}
+
+/// What to say of `inputs` archives that hold no module between them, as glibc's `libpthread.a`.
+pub fn no_modules(inputs: usize) -> Diagnostic {
+    let archives = (0..inputs).map(Text::input);
+    let message = text![
+        "there is no object or bitcode in ",
+        listed(archives.clone())
+    ];
+    let help = "none is needed if the library is a placeholder; otherwise check how it was built";
+    Diagnostic::warning(Code::NoModules, message)
+        .with_help(help)
+        .blaming(archives)
 }
 
 /// The rules for the machine that all `modules` have. A refusal names the first of them.

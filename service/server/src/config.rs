@@ -77,7 +77,7 @@ pub struct Limits {
     pub max_entries: usize,
     /// Depth of bitcode blocks, types or metadata.
     pub max_nesting: usize,
-    /// Small calls in progress; also, apart from those, open streams.
+    /// Small calls in progress; separately, uploads, and Resolve streams.
     pub max_calls: usize,
     /// For a unary call, and for the arrival of one message of a stream.
     pub call_timeout: Duration,

@@ -21,6 +21,13 @@ impl Question for v1::MergeTargetFeaturesRequest {
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        if let Some(diagnostics) = context.only_empty_archives() {
+            return Ok(Self::Response {
+                ok: true,
+                diagnostics,
+                ..Default::default()
+            });
+        }
         let merged = merge::merge(context.toolchain, &context.files.modules(), &self.baseline)?;
         Ok(v1::MergeTargetFeaturesResponse {
             ok: is_sound(&merged.diagnostics),

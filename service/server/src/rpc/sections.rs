@@ -14,6 +14,13 @@ impl Question for v1::ResolveAttributeSectionsRequest {
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        if let Some(diagnostics) = context.only_empty_archives() {
+            return Ok(Self::Response {
+                ok: true,
+                diagnostics,
+                ..Default::default()
+            });
+        }
         let resolved = sections::resolve(context.toolchain, &context.files.modules())?;
         Ok(v1::ResolveAttributeSectionsResponse {
             ok: is_sound(&resolved.diagnostics),

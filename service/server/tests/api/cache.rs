@@ -269,3 +269,20 @@ async fn a_bad_file_is_named_and_the_server_goes_on() {
         .ok
     );
 }
+
+#[tokio::test]
+async fn an_empty_archive_gets_a_warning_and_no_file_a_refusal() {
+    let server = TestServer::start().await;
+    let (response, _) = call(&mut server.stub(), merge([text("libdl.a", "!<arch>\n")])).await;
+    let warning = &response.diagnostics[0];
+    assert_eq!(
+        (response.ok, &*warning.code, &*warning.modules[0]),
+        (true, "no-modules", "libdl.a")
+    );
+    let status = server
+        .stub()
+        .merge_target_features(merge([]))
+        .await
+        .unwrap_err();
+    assert_eq!(status.code(), Code::InvalidArgument);
+}

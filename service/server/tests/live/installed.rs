@@ -101,8 +101,8 @@ fn check(path: &PathBuf, tally: &mut Tally) -> Result<(), String> {
     };
     let summaries = answer_locally(inspect, paths).map_err(refusal)?.modules;
     tally.modules += summaries.len();
-    // glibc has empty archives, and a ThinLTO index is bitcode without a target.
-    if summaries.is_empty() || !summaries.iter().all(has_rules) {
+    // A ThinLTO index is bitcode without a target.
+    if !summaries.iter().all(has_rules) {
         tally.files_only_inspected += 1;
         return Ok(());
     }
