@@ -128,7 +128,7 @@ struct LimitOptions {
     /// Nesting of bitcode blocks, types or metadata
     #[arg(long, env = "SUBTARGET_MAX_NESTING", value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(8..=1024))]
     max_nesting: u16,
-    /// Small calls in progress; also open streams
+    /// Small calls in progress; separately, uploads, and streams
     #[arg(long, env = "SUBTARGET_MAX_CALLS", value_name = "N", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..))]
     max_calls: u32,
     /// The deadline of a call
