@@ -55,7 +55,7 @@ void printMeaning(const llvm::VFInfo &info) {
 int main(int count, char **arguments) {
   if (count != 4)
     llvm::reportFatalUsageError("usage: demangler FILE ROUNDS names|types");
-  const int rounds = std::atoi(arguments[2]);
+  const int rounds = std::stoi(arguments[2]);
   const bool withTypes = llvm::StringRef(arguments[3]) == "types";
 
   llvm::LLVMContext context;
