@@ -8,6 +8,7 @@ use std::hint::black_box;
 #[path = "../../../client/cli/src/parse"]
 mod parse {
     pub(crate) mod arguments;
+    pub(crate) mod elf_header;
     pub(crate) mod link_line;
     pub(crate) mod script;
     pub(crate) mod text;
@@ -16,6 +17,7 @@ mod parse {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     black_box(parse::thin_archive::members(bytes).ok());
+    black_box(parse::elf_header::parse(bytes));
     let text = parse::text::decode(bytes.to_vec());
     black_box(parse::script::is_script(&text));
     black_box(parse::script::parse(&text).ok());
