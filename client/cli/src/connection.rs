@@ -13,7 +13,6 @@ use tonic::{Code, Status};
 use crate::failure::{Cause, Failure, Result};
 use crate::files;
 use crate::output::progress;
-use crate::parse::text;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 
@@ -194,17 +193,10 @@ fn own_server(listen: Option<&str>) -> String {
 }
 
 fn read_token(path: &Path) -> Result<String> {
-    let content = text::decode(files::read(path)?);
-    let content = String::from_utf8_lossy(&content);
-    let mut lines = content.split(['\n', '\r']).map(str::trim);
-    match lines.find(|line| !line.is_empty() && !line.starts_with('#')) {
-        Some(token) if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(token.to_owned()),
-        Some(_) => Err(Failure::in_file(
-            path,
-            "a token is printable ASCII without spaces",
-        )),
-        None => Err(Failure::in_file(path, "the file holds no token")),
-    }
+    let tokens = subtarget_input::tokens(files::read(path)?);
+    let tokens = tokens.map_err(|cause| Failure::in_file(path, cause))?;
+    let first = tokens.into_iter().next();
+    first.ok_or_else(|| Failure::in_file(path, "the file holds no token"))
 }
 
 #[cfg(test)]

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use subtarget_input::{decode_text, read_up_to};
+
 use crate::failure::{Failure, InFile, Result};
-use crate::parse::{arguments, text};
+use crate::parse::arguments;
 
 const MAX_SIZE: u64 = 256 << 20;
 const MAX_DEPTH: usize = 64;
@@ -26,14 +27,6 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     File::open(path)
         .and_then(|file| read_up_to(file, MAX_SIZE))
         .in_file(path)
-}
-
-pub(crate) fn read_up_to(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(8192);
-    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("larger than {} MiB", limit >> 20)));
-    }
-    Ok(bytes)
 }
 
 /// The chain of files being read, which keeps cycles and depth in bounds.
@@ -102,7 +95,7 @@ fn expand(argument: Vec<u8>, nesting: &mut Nesting, expanded: &mut Vec<Vec<u8>>)
             return Ok(());
         }
     };
-    let content = text::decode(nesting.enter(path)?);
+    let content = decode_text(nesting.enter(path)?);
     for argument in arguments::split(&content).in_file(path)? {
         expand(argument, nesting, expanded)?;
     }

@@ -6,16 +6,16 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use subtarget_input::{MAX_PIPE_BYTES, decode_text, read_up_to};
 use subtarget_proto::v1::digest::Function;
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::v1::{Digest, Module};
 
 use crate::failure::{Failure, InFile, Result};
-use crate::files::{self, Nesting, as_path};
-use crate::parse::{elf_header, script, text, thin_archive};
+use crate::files::{Nesting, as_path};
+use crate::parse::{elf_header, script, thin_archive};
 
 pub(crate) const STANDARD_INPUT: &str = "<stdin>";
-const MAX_STANDARD_INPUT: u64 = 2 << 30;
 const DIGEST_PREFIXES: [(&str, Function); 2] =
     [("sha256:", Function::Sha256), ("blake3:", Function::Blake3)];
 
@@ -115,7 +115,7 @@ impl Input {
 }
 
 pub(crate) fn read_standard_input() -> Result<Vec<u8>> {
-    files::read_up_to(io::stdin(), MAX_STANDARD_INPUT).in_file(Path::new(STANDARD_INPUT))
+    read_up_to(io::stdin(), MAX_PIPE_BYTES).in_file(Path::new(STANDARD_INPUT))
 }
 
 /// Reads `sha256:HASH/SIZE` or `blake3:HASH/SIZE`; `None` for text with neither prefix.
@@ -179,7 +179,7 @@ impl Kind {
             [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Object(None),
             _ if head.starts_with(b"!<arch>\n") => Self::Archive,
             _ if head.starts_with(thin_archive::MAGIC) => Self::ThinArchive,
-            _ if script::is_script(&text::decode(head.to_vec())) => Self::Script,
+            _ if script::is_script(&decode_text(head.to_vec())) => Self::Script,
             _ => Self::Other,
         })
     }

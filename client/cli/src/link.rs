@@ -17,7 +17,7 @@ use subtarget_proto::v1::diagnostic::Severity;
 use crate::failure::{Failure, Result};
 use crate::files::expand_response_files;
 use crate::parse::elf_header::Target;
-use crate::parse::link_line::{self, Item, Unmodelled};
+use crate::parse::link_line::{self, Effect, Item, Unmodelled};
 use program::Program;
 pub(crate) use resolve::{Link, LinkFile};
 
@@ -139,7 +139,7 @@ impl Link {
 
 /// One warning for each effect, since a line may have hundreds of `--wrap`.
 fn unmodelled_options(options: &[Unmodelled]) -> Vec<Diagnostic> {
-    let mut by_effect: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    let mut by_effect: BTreeMap<Effect, Vec<&str>> = BTreeMap::new();
     for option in options {
         by_effect
             .entry(option.effect)
@@ -148,7 +148,10 @@ fn unmodelled_options(options: &[Unmodelled]) -> Vec<Diagnostic> {
     }
     let help =
         "the verdict is for the link without this option; --allow option-unmodelled accepts that";
-    let warnings = by_effect.into_iter().map(|(effect, spellings)| Diagnostic {
+    let by_effect = by_effect
+        .into_iter()
+        .map(|(effect, all)| (effect.phrase(), all));
+    let warnings = by_effect.map(|(effect, spellings)| Diagnostic {
         notes: spellings[1..]
             .iter()
             .map(|other| format!("so does {other}"))

@@ -45,7 +45,7 @@ Exit status: 0 sound, 1 an error diagnostic, 2 bad usage or unreadable input, 3 
 
 /// Says before the link whether objects and bitcode fit together, and which file is at fault
 #[derive(Parser)]
-#[command(name = "subtarget", version = VERSION.as_str(), after_help = EPILOGUE)]
+#[command(name = "subtarget", version = VERSION.as_str(), after_help = EPILOGUE, defer = true)]
 enum Command {
     /// Say whether a link command will link, and whether the result is sound
     Check(check::Options),
@@ -133,7 +133,13 @@ fn parse(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
         Some(value) if value.is_empty() => option.env(None),
         _ => option,
     };
-    let grammar = Command::command().mut_subcommands(|command| command.mut_args(ignore_empty));
+    let is_ours = |name: &OsString| name.as_encoded_bytes().starts_with(b"SUBTARGET_");
+    let mut grammar = Command::command();
+    // Otherwise only the chosen subcommand's options are built.
+    if std::env::vars_os().any(|(name, value)| value.is_empty() && is_ours(&name)) {
+        grammar.build();
+        grammar = grammar.mut_subcommands(|command| command.mut_args(ignore_empty));
+    }
     Command::from_arg_matches_mut(&mut grammar.try_get_matches_from(arguments)?)
 }
 

@@ -6,7 +6,6 @@ pub(crate) mod arguments;
 pub(crate) mod elf_header;
 pub(crate) mod link_line;
 pub(crate) mod script;
-pub(crate) mod text;
 pub(crate) mod thin_archive;
 
 #[cfg(test)]

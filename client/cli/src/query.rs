@@ -12,7 +12,7 @@ use crate::failure::{Cause, Failure, Result};
 use crate::input::{self, Input};
 use crate::output::{self, Format};
 
-/// What every query takes.
+// What every query takes. A doc comment would replace the help of each.
 #[derive(clap::Args)]
 #[group(id = "query")]
 pub(crate) struct Options {

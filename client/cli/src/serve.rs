@@ -125,7 +125,7 @@ struct LimitOptions {
     /// Modules, digests or names in one request
     #[arg(long, env = "SUBTARGET_MAX_ENTRIES", value_name = "N", default_value_t = 200_000, value_parser = clap::value_parser!(u32).range(1..))]
     max_entries: u32,
-    /// Nesting of bitcode blocks, types or metadata
+    /// Nesting of metadata, and of types written as text
     #[arg(long, env = "SUBTARGET_MAX_NESTING", value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(8..=1024))]
     max_nesting: u16,
     /// Small calls in progress; separately, uploads, and streams
@@ -258,6 +258,10 @@ impl SharedOptions {
 
 pub(crate) fn run(options: Options) -> ExitCode {
     start_logging(&options.monitoring);
+    // The allocator's huge pages spare a short command most of its page faults, but would more
+    // than triple an idle server's memory. If the kernel refuses, that is all the harm.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let served = options.config().and_then(|config| {
         let runtime = tokio::runtime::Runtime::new().map_err(|error| error.to_string())?;
         let served = runtime.block_on(serve(config));

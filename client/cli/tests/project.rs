@@ -11,8 +11,9 @@ fn root() -> PathBuf {
 }
 
 /// Each crate with those of [`GUARDED`], and of our own crates, that it may use.
-const ALLOWED: [(&str, &[&str]); 8] = [
+const ALLOWED: [(&str, &[&str]); 9] = [
     ("subtarget-proto", &["prost", "tonic"]),
+    ("subtarget-input", &[]),
     ("subtarget-rules", &[]),
     ("subtarget-readers", &["object", "subtarget-rules"]),
     ("subtarget-migrations", &[]),
@@ -25,6 +26,7 @@ const ALLOWED: [(&str, &[&str]); 8] = [
         &[
             "prost",
             "subtarget-cache",
+            "subtarget-input",
             "subtarget-proto",
             "subtarget-readers",
             "subtarget-rules",
@@ -34,13 +36,20 @@ const ALLOWED: [(&str, &[&str]); 8] = [
     ),
     (
         "subtarget-client",
-        &["prost", "subtarget-proto", "tokio", "tonic"],
+        &[
+            "prost",
+            "subtarget-input",
+            "subtarget-proto",
+            "tokio",
+            "tonic",
+        ],
     ),
     (
         "subtarget",
         &[
             "prost",
             "subtarget-client",
+            "subtarget-input",
             "subtarget-proto",
             "subtarget-server",
             "tokio",

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use prost::Message;
 use tonic::Code;
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -127,15 +128,11 @@ impl Client {
         Ok(())
     }
 
-    async fn call<R>(
-        &self,
-        path: &'static str,
-        request: impl Message + Clone + 'static,
-    ) -> Result<R, Error>
+    async fn call<R>(&self, path: &'static str, request: impl Message) -> Result<R, Error>
     where
         R: Message + Default + 'static,
     {
-        let request = &request;
+        let request = &Bytes::from(request.encode_to_vec());
         self.failover
             .run(|connection| async move { Ok(connection.unary(path, request.clone()).await?) })
             .await
@@ -146,8 +143,9 @@ impl Client {
         request: &Q,
         files: &[LocalFile],
     ) -> Result<Q::Response, Error> {
+        let request = &Bytes::from(request.encode_to_vec());
         self.failover
-            .run(|connection| self.supply_and_query(connection, request, files))
+            .run(|connection| self.supply_and_query::<Q>(connection, request, files))
             .await
     }
 
@@ -155,14 +153,15 @@ impl Client {
     async fn supply_and_query<Q: Query>(
         &self,
         connection: &Connection,
-        request: &Q,
+        request: &Bytes,
         files: &[LocalFile],
     ) -> Result<Q::Response, Error> {
-        for _ in 0..if files.is_empty() {
+        let uploads = if files.is_empty() {
             0
         } else {
             MAX_UPLOADS_PER_CALL
-        } {
+        };
+        for _ in 0..uploads {
             match connection.unary(Q::PATH, request.clone()).await {
                 Err(status) if status.code() == Code::FailedPrecondition => {}
                 outcome => return Ok(outcome?),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use prost::Message;
 use tonic::client::Grpc;
 use tonic::codegen::http::uri::PathAndQuery;
@@ -10,9 +11,9 @@ use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 use tonic::{Request, Status};
-use tonic_prost::ProstCodec;
 
 use crate::Error;
+use crate::codec::PreEncoded;
 use crate::v1::subtarget_service_client::SubtargetServiceClient;
 
 /// The server limits its responses; this only has to be no lower than any setting there.
@@ -62,9 +63,8 @@ impl Connection {
         }
     }
 
-    pub(crate) async fn unary<Q, R>(&self, path: &'static str, request: Q) -> Result<R, Status>
+    pub(crate) async fn unary<R>(&self, path: &'static str, request: Bytes) -> Result<R, Status>
     where
-        Q: Message + 'static,
         R: Message + Default + 'static,
     {
         let mut grpc =
@@ -76,7 +76,7 @@ impl Connection {
             grpc.unary(
                 Request::new(request),
                 PathAndQuery::from_static(path),
-                ProstCodec::default(),
+                PreEncoded::default(),
             )
             .await
         };

@@ -1,22 +1,14 @@
 //! The caller's files, and their digests.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::num::NonZeroUsize;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use subtarget_input::{AlignedBuffer, MAX_PIPE_BYTES, read_up_to, threads_for};
 
 use crate::Error;
 use crate::v1::{self, module::Source};
-
-const READ_BYTES: usize = 256 << 10;
-/// On some processors the kernel copies to an unaligned buffer at a third of the speed.
-const READ_ALIGNMENT: usize = 4096;
-/// Fewer files do not repay the start of a thread.
-const FILES_PER_THREAD: usize = 64;
-/// A pipe has to be held in memory; this stops one that never ends.
-const MAX_PIPE_BYTES: u64 = 2 << 30;
 
 #[derive(Clone)]
 pub(crate) enum Contents {
@@ -65,11 +57,7 @@ pub(crate) async fn replace_by_digests(
 }
 
 pub(crate) async fn hash_all(named: Vec<(String, Contents)>) -> Result<Vec<LocalFile>, Error> {
-    let threads = match named.len() / FILES_PER_THREAD {
-        0 | 1 => 1,
-        many => many.min(std::thread::available_parallelism().map_or(1, NonZeroUsize::get)),
-    };
-    let share = named.len().div_ceil(threads);
+    let share = named.len().div_ceil(threads_for(named.len()));
     let mut files = Vec::with_capacity(named.len());
     let mut rest = named.into_iter();
     let start_share = || {
@@ -92,20 +80,20 @@ pub(crate) async fn joined<T>(task: tokio::task::JoinHandle<Result<T, Error>>) -
 }
 
 fn hash_share(share: Vec<(String, Contents)>) -> Result<Vec<LocalFile>, Error> {
-    let mut buffer = Vec::new();
+    let mut buffer = AlignedBuffer::default();
     let hash = |(name, mut contents)| {
-        let mut hasher = blake3::Hasher::new();
-        if let Contents::OnDisk(path) = &contents {
-            let piped = hash_file(path, &mut hasher, &mut buffer)
-                .map_err(|source| unreadable(path, source))?;
-            contents = piped.map_or(contents, Contents::InMemory);
-        }
-        if let Contents::InMemory(bytes) = &contents {
-            hasher.update(bytes);
-        }
+        let (hash, size) = match &contents {
+            Contents::InMemory(bytes) => hash_bytes(bytes),
+            Contents::OnDisk(path) => {
+                let read = hash_file(path, &mut buffer);
+                let (hashed, piped) = read.map_err(|source| unreadable(path, source))?;
+                contents = piped.map_or(contents, Contents::InMemory);
+                hashed
+            }
+        };
         let digest = v1::Digest {
-            hash: hasher.finalize().to_hex().as_str().to_owned(),
-            size_bytes: hasher.count() as i64,
+            hash: hash.to_hex().as_str().to_owned(),
+            size_bytes: size as i64,
             function: v1::digest::Function::Blake3.into(),
         };
         Ok(LocalFile {
@@ -117,33 +105,30 @@ fn hash_share(share: Vec<(String, Contents)>) -> Result<Vec<LocalFile>, Error> {
     share.into_iter().map(hash).collect()
 }
 
-/// Hashes a regular file. Anything else can be read only once, so its bytes are returned instead.
-fn hash_file(
-    path: &Path,
-    hasher: &mut blake3::Hasher,
-    buffer: &mut Vec<u8>,
-) -> io::Result<Option<Bytes>> {
-    let mut file = File::open(path)?;
+/// A hash, and the size of what it covers.
+type Hashed = (blake3::Hash, u64);
+
+fn hash_bytes(bytes: &[u8]) -> Hashed {
+    (blake3::hash(bytes), bytes.len() as u64)
+}
+
+/// What is no regular file can be read only once, so its bytes are returned too.
+fn hash_file(path: &Path, buffer: &mut AlignedBuffer) -> io::Result<(Hashed, Option<Bytes>)> {
+    let file = File::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        let mut bytes = Vec::new();
-        if file.take(MAX_PIPE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_PIPE_BYTES {
-            return Err(io::Error::other(format!(
-                "it does not end within {MAX_PIPE_BYTES} bytes"
-            )));
-        }
-        return Ok(Some(bytes.into()));
+        let bytes = read_up_to(file, MAX_PIPE_BYTES)?;
+        return Ok((hash_bytes(&bytes), Some(bytes.into())));
     }
-    buffer.resize(READ_BYTES + READ_ALIGNMENT, 0);
-    let start = buffer.as_ptr().align_offset(READ_ALIGNMENT);
-    let buffer = &mut buffer[start..];
+    // Knowing where the input ends lets BLAKE3 do more of it in parallel.
+    if metadata.len() <= AlignedBuffer::CAPACITY {
+        return Ok((hash_bytes(buffer.fill(file, metadata.len())?), None));
+    }
+    let mut hasher = blake3::Hasher::new();
     while hasher.count() < metadata.len() {
-        let piece =
-            &mut buffer[..(metadata.len() - hasher.count()).min(READ_BYTES as u64) as usize];
-        file.read_exact(piece)?;
-        hasher.update(piece);
+        hasher.update(buffer.fill(&file, metadata.len() - hasher.count())?);
     }
-    Ok(None)
+    Ok(((hasher.finalize(), hasher.count()), None))
 }
 
 pub(crate) fn unreadable(path: &Path, source: io::Error) -> Error {

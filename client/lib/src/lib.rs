@@ -24,6 +24,7 @@
 
 mod builder;
 mod client;
+mod codec;
 mod connection;
 mod error;
 mod failover;

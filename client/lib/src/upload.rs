@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
@@ -70,7 +71,10 @@ pub(crate) async fn send_missing(
         digests: files.iter().map(|file| file.digest.clone()).collect(),
     };
     let found: v1::FindMissingModulesResponse = connection
-        .unary(v1::FindMissingModulesRequest::PATH, request)
+        .unary(
+            v1::FindMissingModulesRequest::PATH,
+            request.encode_to_vec().into(),
+        )
         .await?;
     let mut missing: HashSet<&str> = found.missing.iter().map(|digest| &*digest.hash).collect();
     let to_send: Vec<LocalFile> = files

@@ -101,7 +101,7 @@ impl Cache {
             .collect();
         if hits.iter().any(Option::is_none) {
             // Boxed, to keep the future small for callers that hit.
-            Box::pin(self.0.load_each_once(keys, reach, &mut hits)).await;
+            Box::pin(self.0.fill_gaps(keys, reach, &mut hits)).await;
         }
         hits
     }
@@ -206,26 +206,25 @@ impl Tiers {
         self.hits[tier as usize].add(1);
     }
 
-    /// A key may be asked for many times, and its value must not be decoded as often.
-    async fn load_each_once<V: Value>(&self, keys: &[Key], reach: Reach, hits: &mut [Hit<V>]) {
+    /// Fills the gaps in `hits` from the lower tiers.
+    async fn fill_gaps<V: Value>(&self, keys: &[Key], reach: Reach, hits: &mut [Hit<V>]) {
         let (positions, missing) = gaps(keys, hits);
+        // A key may be asked for many times, and its value must not be decoded as often.
         let mut distinct = missing.clone();
         distinct.sort_unstable_by_key(|key| key.0);
         distinct.dedup();
-        let mut loaded = vec![None; distinct.len()];
-        self.load(&distinct, reach, &mut loaded).await;
+        let loaded = self.load(&distinct, reach).await;
         for (position, key) in positions.into_iter().zip(missing) {
             let at = distinct.partition_point(|other| other.0 < key.0);
             hits[position].clone_from(&loaded[at]);
         }
     }
 
-    /// Fills the gaps in `hits` from the lower tiers.
-    async fn load<V: Value>(&self, keys: &[Key], reach: Reach, hits: &mut [Hit<V>]) {
+    async fn load<V: Value>(&self, keys: &[Key], reach: Reach) -> Vec<Hit<V>> {
         let _moving = self.moving.read().await;
-        let mut copies = self.load_from_disk(keys, hits).await;
+        let (mut hits, mut copies) = self.load_from_disk(keys).await;
         if let (Some(shared), Reach::Shared) = (&self.shared, reach) {
-            let (positions, missing) = gaps(keys, hits);
+            let (positions, missing) = gaps(keys, &hits);
             let fetched = shared.get(missing, Entry::unsealed::<V>).await;
             for (position, entry) in positions.into_iter().zip(fetched) {
                 let Some(entry) = entry else { continue };
@@ -239,25 +238,25 @@ impl Tiers {
             self.disk.room_in(Lane::Copy).await;
             self.store(Lane::Copy, &copies, &Stamp::default());
         }
+        hits
     }
 
-    /// Returns the entries that must be promoted from the old generation.
-    async fn load_from_disk<V: Value>(&self, keys: &[Key], hits: &mut [Hit<V>]) -> Vec<Entry> {
-        let (positions, missing) = gaps(keys, hits);
+    /// Also returns the entries that must be promoted from the old generation.
+    async fn load_from_disk<V: Value>(&self, keys: &[Key]) -> (Vec<Hit<V>>, Vec<Entry>) {
         // Taken first: a rotation during the read must leave it out of date.
         let on_disk = self.disk.stamp();
-        let found = self.disk.get(missing, Entry::unsealed::<V>).await;
-        let mut promotions = Vec::new();
-        for (position, found) in positions.into_iter().zip(found) {
+        let found = self.disk.get(keys.to_vec(), Entry::unsealed::<V>).await;
+        let (mut hits, mut promotions) = (vec![None; keys.len()], Vec::new());
+        for (hit, found) in hits.iter_mut().zip(found) {
             let Some(found) = found else { continue };
-            hits[position] = self.hit(&found.entry, Tier::Disk);
+            *hit = self.hit(&found.entry, Tier::Disk);
             if found.is_old {
                 promotions.push(found.entry);
             } else {
                 self.remember(found.entry, on_disk.clone(), Stamp::default());
             }
         }
-        promotions
+        (hits, promotions)
     }
 
     fn hit<V: Value>(&self, entry: &Entry, tier: Tier) -> Hit<V> {

@@ -34,6 +34,7 @@ fn object(arch: &str, is_64_bit: bool) -> ModuleSummary {
             os_abi: 0,
             abi_version: 0,
             has_code: true,
+            names_libraries: false,
             attribute_sections: [section].into(),
             properties: Vec::new(),
         }),

@@ -11,14 +11,13 @@ mod parse {
     pub(crate) mod elf_header;
     pub(crate) mod link_line;
     pub(crate) mod script;
-    pub(crate) mod text;
     pub(crate) mod thin_archive;
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     black_box(parse::thin_archive::members(bytes).ok());
     black_box(parse::elf_header::parse(bytes));
-    let text = parse::text::decode(bytes.to_vec());
+    let text = subtarget_input::decode_text(bytes.to_vec());
     black_box(parse::script::is_script(&text));
     black_box(parse::script::parse(&text).ok());
     if let Ok(arguments) = parse::arguments::split(&text) {

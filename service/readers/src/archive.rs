@@ -3,9 +3,12 @@
 use object::read::archive::ArchiveFile;
 
 use crate::bytes::lossy;
-use crate::error::{ReadError, Result};
+use crate::error::{ReadError, Result, bail};
 use crate::format::Format;
 use crate::{Context, Facts, read_module};
+
+/// As for a path. Answers repeat the name wherever they mention the member.
+const MAX_NAME: usize = 4096;
 
 /// Adds the archive's ELF and bitcode members to `facts`.
 pub(crate) fn read(bytes: &[u8], context: &mut Context, facts: &mut Facts) -> Result<()> {
@@ -23,6 +26,9 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context, facts: &mut Facts) -> Re
     }
     for member in members {
         let member = member.map_err(|_| damaged(end_of_last))?;
+        if member.name().len() > MAX_NAME {
+            bail!("a member's name is longer than {MAX_NAME} bytes");
+        }
         context.budget.charge(member.name().len())?;
         let name = lossy(member.name());
         let Ok(data) = member.data(bytes) else {

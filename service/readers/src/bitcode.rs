@@ -7,27 +7,31 @@
 //! more than the work.
 
 mod abbreviation;
-mod attributes;
+mod attribute;
+mod attribute_tables;
 mod bits;
 mod block;
 mod constants;
 mod container;
 mod functions;
+mod globals;
 mod metadata;
 mod module;
+mod operands;
 mod sums;
 mod symbols;
 mod table;
 mod types;
 
 use foldhash::HashSet;
-use subtarget_rules::summary::{IrForm, ModuleFlag};
+use subtarget_rules::summary::{IrForm, Lto};
 
 use crate::error::{Result, bail};
 use crate::ir::symbols::Naming;
-use crate::ir::{self, ModuleBuilder};
+use crate::ir::{self, Heading, ModuleBuilder};
 use crate::{Context, ModuleFacts};
-use attributes::AttributeTables;
+pub(crate) use attribute::KnownStrings;
+use attribute_tables::AttributeTables;
 pub(crate) use block::BlockInfo;
 use constants::Constants;
 use container::Container;
@@ -67,17 +71,18 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let container = Container::read(bytes, budget)?;
     let mut builder = ModuleBuilder::new(context);
     let mut lacks_symbols = context.parts.symbols;
-    let (mut heading, mut known) = (None, HashSet::default());
+    let (mut heading, mut known) = (None::<Heading>, HashSet::default());
     for (position, at) in container.modules.iter().enumerate() {
         let module = Module::read(at, budget, context.memos)?;
         let mut tables = Tables {
-            attributes: AttributeTables::new(&module),
+            attributes: AttributeTables::new(&module)?,
             constants: Constants::new(&module),
             types: TypeTable::new(&module, budget),
         };
-        if position == 0 {
-            let flags = flags(&module, &mut tables, context)?;
-            heading = Some((module.triple()?, flags, module.is_thin()));
+        match &mut heading {
+            None => heading = Some(read_heading(&container, &module, &mut tables, context)?),
+            Some(first) if first.lto == Lto::Thin && !module.is_thin() => first.lto = Lto::Split,
+            Some(_) => {}
         }
         functions::define(&module, &mut tables, &known, &mut builder, context)?;
         if lacks_symbols {
@@ -87,7 +92,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
             {
                 (builder.symbols, lacks_symbols) = (all, false);
             } else {
-                let (globals, asm) = (module.globals()?, module.assembly()?);
+                let (globals, asm) = (module.symbols(), module.assembly()?);
                 ir::symbols::add_all(&mut builder.symbols, &globals, &asm, naming);
             }
         }
@@ -95,30 +100,42 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
             add_vector_names(&module, &mut tables, &mut builder, context)?;
         }
         if position + 1 < container.modules.len() {
-            for definition in module.definitions() {
-                known.extend(Some(definition?.name).filter(|name| !name.is_empty()));
-            }
+            let globals = module.globals.iter();
+            let defined = globals.filter(|global| global.is_definition());
+            let names = defined.map(|global| module.names.name(global));
+            known.extend(names.filter(|name| !name.is_empty()));
         }
     }
-    let Some((triple, flags, thin)) = heading else {
+    let Some(heading) = heading else {
         bail!("the bitcode holds no module; the file may be truncated");
     };
-    let flags = context.memos.flag_lists.share(flags);
-    let strings = &mut context.memos.strings;
-    let producer = strings.intern(&container.producer);
-    let form = IrForm::Bitcode { producer, thin };
-    Ok(builder.finish(form, strings.intern(&triple), flags))
+    Ok(builder.finish(heading, context.memos))
 }
 
-fn flags<'a>(
+fn read_heading<'a>(
+    container: &Container,
     module: &Module<'a>,
     tables: &mut Tables<'a>,
     context: &mut Context,
-) -> Result<Vec<ModuleFlag>> {
-    let Some(block) = module.enter(block_id::METADATA) else {
-        return Ok(Vec::new());
-    };
-    metadata::module_flags(block, &mut tables.constants, &mut tables.types, context)
+) -> Result<Heading> {
+    let named = module
+        .enter(block_id::METADATA)
+        .map(|block| metadata::read(block, &mut tables.constants, &mut tables.types, context));
+    let named = named.transpose()?.unwrap_or_default();
+    let strings = &mut context.memos.strings;
+    Ok(Heading {
+        form: IrForm::Bitcode {
+            producer: strings.intern(&container.producer),
+        },
+        lto: if module.is_thin() {
+            Lto::Thin
+        } else {
+            Lto::Full
+        },
+        triple: strings.intern(&module.triple()?),
+        flags: named.flags,
+        names_libraries: named.names_libraries,
+    })
 }
 
 fn add_vector_names(
@@ -128,16 +145,20 @@ fn add_vector_names(
     context: &mut Context,
 ) -> Result<()> {
     let names = &mut builder.vector_names;
-    for global in module.globals()? {
-        names.offer(&global.name);
+    for global in &module.globals {
+        names.offer(module.names.name(global));
     }
-    for group in tables.attributes.groups.of_functions()? {
-        let attributes = tables.attributes.groups.decode(group, context)?;
+    for attributes in tables.attributes.of_all_functions(context.memos)? {
         for (key, value) in attributes.strings.iter() {
             names.offer_attribute(key.as_bytes(), value.as_bytes());
         }
     }
     Ok(())
+}
+
+/// A number too large for this is also too large to refer to anything.
+fn narrow(value: u64) -> u32 {
+    value.try_into().unwrap_or(u32::MAX)
 }
 
 fn slice(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {

@@ -13,6 +13,9 @@ use crate::bytes::Bytes;
 use crate::error::{ReadError, Result, bail};
 use crate::{Context, ModuleFacts};
 
+/// The type of the section `.deplibs`.
+const DEPENDENT_LIBRARIES: u32 = 0x6fff_4c04;
+
 pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     const EI_CLASS: usize = 4;
     if bytes.get(EI_CLASS) == Some(&elf::ELFCLASS32.0) {
@@ -39,6 +42,7 @@ struct File<'a, H: FileHeader> {
 #[derive(Default)]
 struct Survey<'a> {
     has_code: bool,
+    names_libraries: bool,
     attribute_sections: Vec<&'a [u8]>,
     properties: Vec<GnuProperty>,
 }
@@ -100,6 +104,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             os_abi: header.e_ident().os_abi.0,
             abi_version: header.e_ident().abi_version,
             has_code: survey.has_code,
+            names_libraries: survey.names_libraries,
             attribute_sections: attributes::read(machine, endian, sections, context)?,
             properties: survey.properties,
         })
@@ -117,6 +122,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             let data = self.data(section)?;
             let is_code = section.sh_flags(endian).0 & elf::SHF_EXECINSTR.0 != 0;
             survey.has_code |= is_code && !data.is_empty();
+            survey.names_libraries |= kind.0 == DEPENDENT_LIBRARIES && !data.is_empty();
             let name = names.get(section.sh_name(endian) as usize..);
             if kind.0 == attributes::SECTION_TYPE {
                 survey.attribute_sections.push(data);

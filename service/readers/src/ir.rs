@@ -5,18 +5,16 @@ pub(crate) mod attributes;
 pub(crate) mod flags;
 pub(crate) mod symbols;
 
-use std::sync::Arc;
-
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{
     Attributes, Body, Function, FunctionGroup, FunctionTable, Interfaces, IrForm, IrSummary,
-    Kernel, KernelParameter, ModuleFlag, Str, SymbolTable,
+    Kernel, KernelParameter, Lto, ModuleFlag, Str, SymbolTable,
 };
 
 use crate::budget::Budget;
-use crate::bytes::lossy;
 use crate::error::Result;
+use crate::memo::Memos;
 use crate::vector_names::VectorNames;
 use crate::{Context, ModuleFacts, Parts};
 use attributes::FunctionAttributes;
@@ -28,6 +26,18 @@ pub(crate) fn is_kernel_convention(convention: u64) -> bool {
 
 pub(crate) const SPIR_KERNEL: u64 = 76;
 pub(crate) const AMDGPU_KERNEL: u64 = 91;
+
+/// The name of the metadata that lists the libraries which a module asks for.
+pub(crate) const LIBRARIES_NAME: &[u8] = b"llvm.dependent-libraries";
+
+/// What a module says of itself as a whole.
+pub(crate) struct Heading {
+    pub(crate) form: IrForm,
+    pub(crate) lto: Lto,
+    pub(crate) triple: Str,
+    pub(crate) flags: Vec<ModuleFlag>,
+    pub(crate) names_libraries: bool,
+}
 
 pub(crate) struct ModuleBuilder<'a> {
     parts: Parts,
@@ -47,8 +57,7 @@ impl<'a> ModuleBuilder<'a> {
             parts: context.parts,
             budget: context.budget,
             groups: Vec::new(),
-            // Growing would hash the feature strings again.
-            group_positions: HashMap::with_capacity(8),
+            group_positions: HashMap::default(),
             functions: FunctionTable::default(),
             kernels: Vec::new(),
             symbols: SymbolTable::default(),
@@ -57,23 +66,27 @@ impl<'a> ModuleBuilder<'a> {
         }
     }
 
-    /// Makes room for the functions of a module whose values and names come to no more than this.
-    pub(crate) fn reserve(&mut self, values: usize, name_bytes: usize) {
+    /// Makes room for functions whose names have these lengths.
+    pub(crate) fn reserve(&mut self, names: impl Iterator<Item = usize>) {
         if self.parts.functions {
-            self.functions.reserve(values, name_bytes);
+            let (count, bytes) = names.fold((0, 0), |(count, bytes), it| (count + 1, bytes + it));
+            self.functions.reserve(count, bytes);
         }
     }
 
     /// The entry of a function with these attributes, to be completed and passed to
     /// [`Self::define`]. It serves for later functions with the same attributes too.
-    pub(crate) fn classify(&mut self, attributes: FunctionAttributes) -> Function {
-        let position = self.group_positions.entry(attributes.strings);
-        let group = *position.or_insert_with_key(|attributes| {
+    pub(crate) fn classify(&mut self, attributes: &FunctionAttributes) -> Function {
+        let strings = &attributes.strings;
+        let group = self.group_positions.get(strings).copied();
+        let group = group.unwrap_or_else(|| {
+            let position = self.groups.len() as u32;
+            self.group_positions.insert(strings.clone(), position);
             self.groups.push(FunctionGroup {
-                attributes: attributes.clone(),
+                attributes: strings.clone(),
                 only_resolvers: true,
             });
-            self.groups.len() as u32 - 1
+            position
         });
         Function {
             group,
@@ -84,35 +97,38 @@ impl<'a> ModuleBuilder<'a> {
         }
     }
 
-    pub(crate) fn define(&mut self, name: &[u8], function: Function) {
-        self.groups[function.group as usize].only_resolvers &= function.is_resolver;
+    #[inline]
+    pub(crate) fn define(&mut self, name: &str, function: Function, is_resolver: bool) {
+        self.groups[function.group as usize].only_resolvers &= is_resolver;
         if self.parts.functions {
-            self.functions.push(&lossy(name), function);
+            self.functions.push(name, function);
         }
     }
 
     pub(crate) fn add_kernel(
         &mut self,
-        name: &[u8],
+        name: &str,
         function: Function,
         parameters: Vec<KernelParameter>,
     ) -> Result<()> {
         self.budget
             .charge_for::<KernelParameter>(parameters.len())?;
         self.kernels.push(Kernel {
-            name: lossy(name).into(),
+            name: name.into(),
             group: function.group,
             parameters,
         });
         Ok(())
     }
 
-    pub(crate) fn finish(self, form: IrForm, triple: Str, flags: Arc<[ModuleFlag]>) -> ModuleFacts {
+    pub(crate) fn finish(self, heading: Heading, memos: &mut Memos) -> ModuleFacts {
         ModuleFacts {
             body: Body::Ir(IrSummary {
-                form,
-                triple,
-                flags,
+                form: heading.form,
+                lto: heading.lto,
+                triple: heading.triple,
+                flags: memos.flag_lists.share(heading.flags),
+                names_libraries: heading.names_libraries,
                 groups: self.groups,
             }),
             functions: self.functions,

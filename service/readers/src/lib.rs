@@ -27,7 +27,7 @@ use format::Format;
 use memo::Memos;
 
 /// Part of every summary's cache key. Raise it whenever some file would read differently.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The bulky records to read besides the summary. Damage that lies only in a part that was not
 /// asked for goes unnoticed.
@@ -91,7 +91,7 @@ impl Default for Reader {
 }
 
 impl Reader {
-    /// A reader that refuses types and metadata nested more than `max_nesting` deep.
+    /// A reader that refuses metadata, and types in text, nested more than `max_nesting` deep.
     pub fn new(max_nesting: usize) -> Self {
         Self {
             max_nesting,
@@ -131,7 +131,7 @@ struct Context<'a> {
     memos: &'a mut Memos,
 }
 
-/// What a plain file or one archive member says. Parts that were not asked for are empty.
+/// What a plain file or one archive member says. Parts that were not asked for may be incomplete.
 struct ModuleFacts {
     body: Body,
     functions: FunctionTable,

@@ -5,62 +5,77 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use subtarget_rules::summary::{AttributeSection, FlagValue, ModuleFlag, Str};
 
-use crate::bitcode::BlockInfo;
+use crate::bitcode::{BlockInfo, KnownStrings};
 use crate::bytes::lossy;
-use crate::ir::attributes::FunctionAttributes;
 
 #[derive(Default)]
 pub(crate) struct Memos {
     pub(crate) strings: Strings,
-    pub(crate) attribute_sections: Memo<Arc<[AttributeSection]>>,
-    pub(crate) attribute_groups: Memo<FunctionAttributes>,
-    pub(crate) block_infos: Memo<Arc<BlockInfo>>,
+    pub(crate) attribute_sections: Memo<Arc<[AttributeSection]>, 32>,
+    pub(crate) known_strings: KnownStrings,
+    pub(crate) block_infos: Memo<Arc<BlockInfo>, 32>,
     pub(crate) flag_lists: FlagLists,
     /// Room to put a key together.
     pub(crate) key: Vec<u8>,
 }
 
-/// Decoded values by the bytes that they came from. When full, it starts afresh.
-pub(crate) struct Memo<V> {
-    values: HashMap<Box<[u8]>, V>,
-    weight: usize,
+/// Bounds a memo, which starts afresh when it is full.
+#[derive(Default)]
+pub(crate) struct Room {
+    used: usize,
 }
 
-impl<V> Default for Memo<V> {
+impl Room {
+    const SIZE: usize = 1 << 20;
+    const ENTRY_OVERHEAD: usize = 128;
+
+    /// Finds room for an entry, if need be after `clear`. False for a huge one.
+    pub(crate) fn take(&mut self, bytes: usize, clear: impl FnOnce()) -> bool {
+        let weight = bytes + Self::ENTRY_OVERHEAD;
+        if weight > Self::SIZE / 16 {
+            return false;
+        }
+        if self.used + weight > Self::SIZE {
+            clear();
+            self.used = 0;
+        }
+        self.used += weight;
+        true
+    }
+}
+
+/// Decoded values by the bytes that they came from. They take up to `GROWTH` times as many.
+pub(crate) struct Memo<V, const GROWTH: usize> {
+    values: HashMap<Box<[u8]>, V>,
+    room: Room,
+}
+
+impl<V, const GROWTH: usize> Default for Memo<V, GROWTH> {
     fn default() -> Self {
         Self {
             values: HashMap::default(),
-            weight: 0,
+            room: Room::default(),
         }
     }
 }
 
-impl<V: Clone> Memo<V> {
-    const MAX_WEIGHT: usize = 1 << 20;
-    const ENTRY_WEIGHT: usize = 128;
-
+impl<V: Clone, const GROWTH: usize> Memo<V, GROWTH> {
     pub(crate) fn get(&self, key: &[u8]) -> Option<V> {
         self.values.get(key).cloned()
     }
 
     /// Remembers `value`, unless it is huge, and gives it back.
     pub(crate) fn keep(&mut self, key: &[u8], value: V) -> V {
-        let weight = key.len() + Self::ENTRY_WEIGHT;
-        if weight > Self::MAX_WEIGHT / 16 {
-            return value;
+        if self.room.take(key.len() * GROWTH, || self.values.clear()) {
+            self.values.insert(key.into(), value.clone());
         }
-        if self.weight + weight > Self::MAX_WEIGHT {
-            *self = Self::default();
-        }
-        self.weight += weight;
-        self.values.insert(key.into(), value.clone());
         value
     }
 }
 
 /// Lets equal strings share an allocation.
 #[derive(Default)]
-pub(crate) struct Strings(Memo<Str>);
+pub(crate) struct Strings(Memo<Str, 2>);
 
 impl Strings {
     pub(crate) fn intern(&mut self, bytes: &[u8]) -> Str {

@@ -9,12 +9,13 @@ mod outline;
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use subtarget_rules::summary::{Function, IrForm};
+use subtarget_rules::summary::{Function, IrForm, Lto, ModuleFlag};
 
+use crate::bytes::lossy;
 use crate::error::{Result, bail};
 use crate::ir::attributes::FunctionAttributes;
 use crate::ir::symbols::{self, Linkage, Naming};
-use crate::ir::{ModuleBuilder, flags};
+use crate::ir::{Heading, ModuleBuilder, flags};
 use crate::{Context, ModuleFacts};
 use function::Written;
 use kernels::Signatures;
@@ -39,9 +40,17 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     }
     let mut tuples = Tuples::new(&text, outline.tuples);
     let flags = flags::read(&mut tuples, &outline.flags, context)?;
-    let triple = context.memos.strings.intern(&outline.triple);
-    let flags = context.memos.flag_lists.share(flags);
-    Ok(builder.finish(IrForm::Text, triple, flags))
+    // The summary of a module for full LTO comes with this flag.
+    let is_full = |flag: &ModuleFlag| *flag.key == *"ThinLTO" && flag.value.as_integer() == Some(0);
+    let is_thin = outline.has_summary && !flags.iter().any(is_full);
+    let heading = Heading {
+        form: IrForm::Text,
+        lto: if is_thin { Lto::Thin } else { Lto::Full },
+        triple: context.memos.strings.intern(&outline.triple),
+        flags,
+        names_libraries: outline.names_libraries,
+    };
+    Ok(builder.finish(heading, context.memos))
 }
 
 /// The text as UTF-8, or as whatever bytes it has where no byte order mark says otherwise.
@@ -79,7 +88,7 @@ fn define_functions(
         let class = match classes.get(written) {
             Some(&known) => known,
             None => {
-                let class = builder.classify(written.resolve(groups, context.budget)?);
+                let class = builder.classify(&written.resolve(groups, context.budget)?);
                 *classes.entry(written).or_insert(class)
             }
         };
@@ -87,16 +96,17 @@ fn define_functions(
         let function = Function {
             in_comdat: definition.in_comdat,
             is_local: global.linkage == Linkage::Local,
-            is_resolver: outline.resolvers.contains(&definition.name),
             ..class
         };
-        builder.define(&global.name, function);
+        let name = lossy(&global.name);
+        let is_resolver = outline.resolvers.contains(&definition.name);
+        builder.define(&name, function, is_resolver);
         if let Some(at) = definition.kernel_parameters
             && context.parts.interfaces
         {
             let signatures =
                 signatures.get_or_insert_with(|| Signatures::new(text, context.max_nesting));
-            builder.add_kernel(&global.name, function, signatures.parameters(at)?)?;
+            builder.add_kernel(&name, function, signatures.parameters(at)?)?;
         }
     }
     if let Some(signatures) = signatures {

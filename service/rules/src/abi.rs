@@ -4,8 +4,8 @@ mod riscv;
 
 use crate::summary::ElfSummary;
 use crate::target::riscv::Abi;
-use crate::target::wording::{did_you_mean, listed, nearest, quoted};
 use crate::target::{Flag, Subtarget, Target, Triple, aarch64, amdgpu};
+use crate::wording::{did_you_mean, listed, nearest, quoted};
 use crate::{Code, Diagnostic, Refusal, Toolchain, is_sound, text};
 
 /// Raise it whenever a fingerprint's meaning changes, so that old and new ones never meet.

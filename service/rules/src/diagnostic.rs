@@ -38,6 +38,7 @@ codes! {
     ExtensionConflict = "extension-conflict",
     ExtensionVersionMismatch = "extension-version-mismatch",
     FastMathDropped = "fast-math-dropped",
+    FunctionExceedsBaseline = "function-exceeds-baseline",
     InlineDenormalMismatch = "inline-denormal-mismatch",
     InlineFeaturesMissing = "inline-features-missing",
     InlineForbidden = "inline-forbidden",
@@ -51,6 +52,8 @@ codes! {
     IsaInferred = "isa-inferred",
     LandingPadConflict = "landing-pad-conflict",
     LibcallsUnverified = "libcalls-unverified",
+    LibrariesUnverified = "libraries-unverified",
+    MemberTooNew = "member-too-new",
     ModuleFlagConflict = "module-flag-conflict",
     NativeCpu = "native-cpu",
     NoModules = "no-modules",
@@ -91,7 +94,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, code: Code, message: impl Into<Text>) -> Self {
+    fn new(severity: Severity, code: Code, message: impl Into<Text>) -> Self {
         Self {
             severity,
             code,
@@ -110,7 +113,7 @@ impl Diagnostic {
         Self::new(Severity::Warning, code, message)
     }
 
-    pub fn note(code: Code, message: impl Into<Text>) -> Self {
+    pub(crate) fn note(code: Code, message: impl Into<Text>) -> Self {
         Self::new(Severity::Note, code, message)
     }
 
@@ -121,7 +124,7 @@ impl Diagnostic {
     }
 
     #[must_use]
-    pub fn blaming(mut self, modules: impl IntoIterator<Item = impl Into<Text>>) -> Self {
+    pub(crate) fn blaming(mut self, modules: impl IntoIterator<Item = impl Into<Text>>) -> Self {
         self.modules.extend(modules.into_iter().map(Into::into));
         self
     }

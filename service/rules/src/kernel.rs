@@ -4,9 +4,10 @@ mod sizes;
 
 use crate::function::{parse_number, sole_ir};
 use crate::ir_type::Types;
+use crate::memo::Memo;
 use crate::summary::{Attributes, FileSummary, FlagValue, Interfaces, Kernel, KernelParameter};
-use crate::target::wording::quoted;
 use crate::target::{Target, Triple};
+use crate::wording::quoted;
 use crate::{Refusal, Text, text};
 use sizes::{Extent, Family, Flaw, Sequence, Sizes, add, narrow, round_up};
 
@@ -62,7 +63,7 @@ pub fn lay_out_kernels<'a>(
         by_value: Sizes::by_value(types, family),
         in_memory: Sizes::in_memory(types, family),
     };
-    let no_attributes = Attributes::default();
+    let (no_attributes, mut by_group) = (Attributes::default(), Memo::default());
     let layouts = kernels.iter().map(|kernel| {
         let refuse = |reason| {
             Refusal(text![
@@ -75,10 +76,9 @@ pub fn lay_out_kernels<'a>(
         };
         let group = ir.groups.get(kernel.group as usize);
         let attributes = group.map_or(&no_attributes, |group| &group.attributes);
-        let implicit_bytes = planner
-            .convention
-            .implicit_bytes(attributes)
-            .map_err(refuse)?;
+        let convention = planner.convention;
+        let implicit_bytes = by_group.get(kernel.group, || convention.implicit_bytes(attributes));
+        let implicit_bytes = implicit_bytes.clone().map_err(refuse)?;
         let layout = planner.lay_out(kernel, implicit_bytes);
         layout.map_err(|flaw| refuse(explain(flaw, types)))
     });

@@ -5,10 +5,12 @@
 
 pub mod abi;
 mod diagnostic;
+mod finding;
 pub mod function;
 pub mod ir_type;
 pub mod kernel;
 pub mod link;
+mod memo;
 pub mod merge;
 pub mod sections;
 pub mod summary;
@@ -16,10 +18,11 @@ mod target;
 mod text;
 mod toolchain;
 pub mod vector;
+mod wording;
 
 pub use diagnostic::{Code, Diagnostic, Refusal, Severity, is_sound};
 pub use text::{Text, TextPart};
 pub use toolchain::Toolchain;
 
 /// Part of every decision's cache key. Raise it whenever an answer or its wording changes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

@@ -4,15 +4,17 @@ mod arm;
 mod chains;
 mod comdats;
 mod libcalls;
+mod libraries;
 mod loading;
 mod unresolved;
 
 use std::cmp::Reverse;
 
+use crate::finding::{Blame, Finding};
 use crate::merge::{Baseline, Needs};
 use crate::sections::{
-    Blame, Finding, Linker, Machines, Output, is_linked_in, linker_machines, lto_refusals,
-    target_of, thin_lto_conflicts,
+    Linker, Machines, Output, is_linked_in, linker_machines, lto_refusals, target_of,
+    thin_lto_conflicts, too_new_though_unused,
 };
 use crate::summary::{ElfKind, FileSummary, FunctionTable, Module, SymbolTable};
 use crate::target::{Machine, Target};
@@ -33,7 +35,7 @@ pub struct Link<'a> {
     pub baseline: &'a str,
 }
 
-/// One file of a link. IR text stands for the full-LTO bitcode that it assembles to.
+/// One file of a link. IR text stands for the bitcode that it assembles to.
 #[derive(Clone, Copy, Debug)]
 pub struct LinkInput<'a> {
     pub summary: &'a FileSummary,
@@ -118,6 +120,9 @@ impl<'a> Link<'a> {
         output
             .findings
             .extend(unresolved::vector_functions(self.toolchain, &loader));
+        let unused = loader.unused().map(|unit| unit.module);
+        (output.findings).extend(too_new_though_unused(self.toolchain, unused));
+        output.findings.extend(libraries::unverified(&loaded));
         output.findings.extend(libcalls);
         let extracted = loader.into_extracted();
         chains::explain(&mut output.findings, &extracted);
@@ -220,6 +225,7 @@ impl<'a> Link<'a> {
             return Ok(Vec::new());
         };
         let mut findings = baseline.check(needs, |module| self.is_bound(module));
+        findings.extend(baseline.check_functions(needs, |module| self.is_bound(module)));
         findings.extend(needs.doubts());
         Ok(findings)
     }

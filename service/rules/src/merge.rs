@@ -11,12 +11,12 @@ pub(crate) use baseline::Baseline;
 pub(crate) use needs::Needs;
 pub use tally::{Override, Overrides, Requirement};
 
-use crate::sections::{
-    Blame, Finding, Linker, Machines, Output, is_linked_in, machines, target_of,
-};
+use crate::finding::{Blame, Finding};
+use crate::memo::Memo;
+use crate::sections::{Linker, Machines, Output, is_linked_in, machines, target_of};
 use crate::summary::{Body, Module};
-use crate::target::wording::{USES, shortened};
-use crate::target::{Memo, Target, Triple};
+use crate::target::{Target, Triple};
+use crate::wording::{USES, shortened};
 use crate::{Code, Diagnostic, Refusal, Severity, Toolchain, text};
 
 /// After a `target-mismatch` all but the diagnostics is empty.

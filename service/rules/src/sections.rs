@@ -1,7 +1,6 @@
 //! The `e_flags` and attribute sections that ld.lld writes, and why it would refuse to.
 
 pub(crate) mod amdgpu;
-mod finding;
 mod linker;
 mod lto;
 mod machines;
@@ -10,16 +9,16 @@ mod notes;
 mod properties;
 pub(crate) mod riscv;
 
-pub(crate) use finding::{Blame, Clash, Finding, Side, sides};
 pub(crate) use linker::{Linker, Output, is_linked_in};
-pub(crate) use lto::lto_refusals;
+pub(crate) use lto::{lto_refusals, too_new_though_unused};
 pub(crate) use machines::{Machines, linker_machines, machines};
 pub(crate) use module_flags::thin_lto_conflicts;
 pub(crate) use properties::property_word;
 
+use crate::finding::Blame;
 use crate::summary::Module;
-use crate::target::wording::listed;
-use crate::target::{Machine, Memo, Target, Triple};
+use crate::target::{Machine, Target};
+use crate::wording::listed;
 use crate::{Code, Diagnostic, Refusal, Severity, Text, Toolchain, text};
 
 /// A diagnostic is an error only if the linker refuses; the other fields are then empty.
@@ -112,15 +111,7 @@ pub(crate) fn target_of(machine: Machine, modules: &[Module]) -> Result<Target, 
 }
 
 fn require_elf(modules: &[Module]) -> Result<(), Refusal> {
-    let mut is_elf = Memo::default();
-    for (module, ir) in modules
-        .iter()
-        .filter_map(|module| Some((module, module.ir()?)))
-    {
-        if !*is_elf.get(&ir.triple, || Triple::parse(&ir.triple).is_elf()) {
-            let why = " is not for an ELF system, and only ELF links have attribute sections";
-            return Err(Refusal(text![module, why]));
-        }
-    }
-    Ok(())
+    let why = " is not for an ELF system, and only ELF links have attribute sections";
+    let foreign = lto::for_other_formats(modules).next();
+    foreign.map_or(Ok(()), |module| Err(Refusal(text![module, why])))
 }

@@ -20,7 +20,7 @@ pub use string::Str;
 
 use crate::{Text, TextPart, text};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileSummary {
     /// One for a plain file; for an archive, its ELF and bitcode members in order.
     pub modules: Vec<ModuleSummary>,
@@ -38,14 +38,14 @@ impl FileSummary {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ModuleSummary {
     /// The name within the archive, for a member.
     pub member: Option<Str>,
     pub body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Body {
     Ir(IrSummary),
     Elf(ElfSummary),
@@ -66,6 +66,14 @@ impl<'a> Module<'a> {
         match &self.summary.body {
             Body::Ir(ir) => Some(ir),
             Body::Elf(_) => None,
+        }
+    }
+
+    /// Whether it asks the linker for libraries, as `#pragma comment(lib, …)` does.
+    pub(crate) fn names_libraries(self) -> bool {
+        match &self.summary.body {
+            Body::Ir(ir) => ir.names_libraries,
+            Body::Elf(elf) => elf.names_libraries,
         }
     }
 

@@ -4,17 +4,14 @@ pub(crate) mod aarch64;
 pub(crate) mod amdgpu;
 mod features;
 mod machine;
-mod memo;
 pub(crate) mod riscv;
 mod subtarget;
 pub(crate) mod tables;
 mod triple;
-pub(crate) mod wording;
 pub(crate) mod x86;
 
 pub(crate) use features::{FeatureSet, Flag};
 pub(crate) use machine::Machine;
-pub(crate) use memo::Memo;
 pub(crate) use subtarget::{FunctionTarget, Subtarget};
 pub(crate) use tables::BackEnd;
 pub(crate) use triple::Triple;

@@ -2,7 +2,8 @@ use subtarget_rules::Toolchain::{self, Llvm19, Llvm22};
 use subtarget_rules::function::LibraryStep::{self, LinkBuiltin, Relax};
 use subtarget_rules::function::{FloatOptions, check_inlining, resolve_library};
 use subtarget_rules::summary::{
-    Attributes, Body, FileSummary, Function, FunctionGroup, IrForm, IrSummary, ModuleSummary, Str,
+    Attributes, Body, FileSummary, Function, FunctionGroup, IrForm, IrSummary, Lto, ModuleSummary,
+    Str,
 };
 
 const GPU: &str = "amdgcn-amd-amdhsa";
@@ -56,6 +57,8 @@ fn resolve(
 ) -> Vec<String> {
     let body = Body::Ir(IrSummary {
         form: IrForm::Text,
+        lto: Lto::Full,
+        names_libraries: false,
         triple: triple.into(),
         flags: Default::default(),
         groups: vec![FunctionGroup {
@@ -203,6 +206,10 @@ fn attributes_decide_whether_a_callee_inlines() {
         (X86, "all=dynamic", "", "no denormal-mismatch"),
         (X86, "f32=preserve-sign", "strictfp", "no denormal-mismatch strictfp"),
         (X86, "strictfp", "", "yes"),
+        (X86, "", "no-builtins", "no mode-mismatch"),
+        (X86, "no-builtin-memset", "no-builtin-memcpy", "no mode-mismatch"),
+        (X86, "no-builtins", "no-builtin-memcpy", "yes"),
+        (X86, "no-builtin-memcpy", "", "yes"),
         (X86, "", "noinline optnone strictfp", "no forbidden strictfp"),
         (X86, "", "noinline=false", "no forbidden"),
         (X86, "optnone", "", "no forbidden"),

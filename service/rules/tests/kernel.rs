@@ -2,7 +2,7 @@ use subtarget_rules::ir_type::Parser;
 use subtarget_rules::kernel::lay_out_kernels;
 use subtarget_rules::summary::{
     Body, FileSummary, FlagValue, FunctionGroup, Interfaces, IrForm, IrSummary, Kernel,
-    KernelParameter, ModuleFlag, ModuleSummary,
+    KernelParameter, Lto, ModuleFlag, ModuleSummary,
 };
 
 const HSA: &str = "amdgcn-amd-amdhsa";
@@ -70,6 +70,8 @@ impl Source<'_> {
         });
         let body = Body::Ir(IrSummary {
             form: IrForm::Text,
+            lto: Lto::Full,
+            names_libraries: false,
             triple: self.triple.into(),
             flags: flag.into_iter().collect(),
             groups: vec![FunctionGroup {

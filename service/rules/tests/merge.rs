@@ -73,6 +73,8 @@ fn baselines_bind_modules_but_not_single_functions() {
         (files![riscv_ir().isa(BASE).function("", "+v")], "rv64gc", ""),
         (files![fast_path(), x86_ir().function("haswell", "").resolver()], "x86-64-v2", "Error exceeds-baseline(b)"),
         (files![x86_ir().function("skylake", "+sgx,+retpoline")], "skylake", ""),
+        (files![aarch64_ir().function("", "+sve2-bitperm")], "neoverse-v2", ""),
+        (files![aarch64_ir().function("", "+sve2-aes")], "neoverse-v2", "Error exceeds-baseline(a)"),
         (files![x86().word(X86_NEEDED, 0b101), x86().word(X86_NEEDED, 2), x86()], "x86-64-v2",
             "Error exceeds-baseline(a); Warning baseline-unverified(c)"),
         (files![x86().word(X86_NEEDED, 8)], "znver4", ""),
@@ -244,4 +246,12 @@ fn damaged_strings_are_reported_or_merge_to_a_fixed_point() {
         }
     }
     assert!((100..900).contains(&accepted), "{accepted}");
+}
+
+#[test]
+fn any_number_of_unknown_processors_gets_a_few_warnings() {
+    let cpus = (0..100).map(|number| format!("cpu{number}"));
+    let module = cpus.fold(x86_ir(), |module, cpu| module.function(&cpu, ""));
+    let expected = ["Warning unknown-cpu(a)"; 9].join("; ");
+    check(vec![(files![module], "", &expected)]);
 }

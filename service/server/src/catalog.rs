@@ -6,16 +6,19 @@ use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use subtarget_cache::{Cache, Entry, Key, Reach, Value};
 use subtarget_readers::{Parts, ReadError, Reader};
+use tokio::task::JoinSet;
 
-use crate::digest::{Digest, FileId, Hashes};
+use crate::digest::{Digest, FileId, Hash, Hashes};
 use crate::failure::Failure;
 use crate::keys::{self, Kind};
 use crate::records::{Alias, FileRecords, Part, PerModule, Record, Summary};
-use crate::workers::Workers;
+use crate::workers::{self, Workers};
 
 /// These bound what [`Catalog::knows`] holds at once. Records take about a tenth of their files.
 const FILES_PER_LOOK_UP: usize = 4096;
 const FILE_BYTES_PER_LOOK_UP: u64 = 256 << 20;
+/// Fewer do not repay a task of their own.
+const LOOK_UPS_PER_TASK: usize = 1024;
 
 /// A file whose bytes came with a request.
 #[derive(Clone)]
@@ -135,14 +138,12 @@ impl Catalog {
             .iter()
             .zip(ids)
             .filter_map(|(summary, id)| Some((summary.as_ref()?, id)));
-        let alias_key = |summary: &Summary, id: &FileId| {
-            keys::alias(&summary.sha256.unwrap_or_default(), id.size)
-        };
-        let (ids, alias_keys): (Vec<_>, _) = summarised
-            .map(|(summary, id)| (*id, alias_key(summary, id)))
+        let sha256 = |summary: &Summary, id: &FileId| (summary.sha256.unwrap_or_default(), id.size);
+        let (ids, sha256s): (Vec<_>, Vec<_>) = summarised
+            .map(|(summary, id)| (*id, sha256(summary, id)))
             .unzip();
         let (aliases, functions, symbols, interfaces) = tokio::join!(
-            self.get::<Alias>(alias_keys),
+            self.aliases(&sha256s),
             self.parts(&ids),
             self.parts(&ids),
             self.parts(&ids)
@@ -167,14 +168,11 @@ impl Catalog {
 
     /// The file behind each digest. A BLAKE3 digest needs no look-up, so its file may be unknown.
     pub(crate) async fn identify(&self, digests: &[Digest]) -> Vec<Option<FileId>> {
-        let alias_key = |digest: &Digest| match digest {
-            Digest::Sha256 { hash, size } => Some(keys::alias(hash, *size)),
+        let sha256s = digests.iter().filter_map(|digest| match *digest {
+            Digest::Sha256 { hash, size } => Some((hash, size)),
             Digest::Blake3(_) => None,
-        };
-        let mut aliases = self
-            .get::<Alias>(digests.iter().filter_map(alias_key).collect())
-            .await
-            .into_iter();
+        });
+        let mut aliases = self.aliases(&Vec::from_iter(sha256s)).await.into_iter();
         let identify = |digest: &Digest| match *digest {
             Digest::Blake3(id) => Some(id),
             Digest::Sha256 { size, .. } => Some(FileId {
@@ -186,24 +184,51 @@ impl Catalog {
     }
 
     pub(crate) async fn summaries(&self, ids: &[FileId]) -> Vec<Option<Arc<Record<Summary>>>> {
-        self.get(
-            ids.iter()
-                .map(|id| keys::record(Kind::Summary, id))
-                .collect(),
-        )
-        .await
+        self.records(Kind::Summary, ids).await
     }
 
     pub(crate) async fn parts<P: Part>(&self, ids: &[FileId]) -> Vec<Option<PerModule<P>>> {
-        self.get(ids.iter().map(|id| keys::record(P::KIND, id)).collect())
+        self.records(P::KIND, ids).await
+    }
+
+    /// Each hash comes with its file's size.
+    async fn aliases(&self, sha256s: &[(Hash, u64)]) -> Vec<Option<Arc<Alias>>> {
+        self.get(sha256s, |(hash, size)| keys::alias(hash, *size))
             .await
     }
 
-    async fn get<V: Value>(&self, keys: Vec<Key>) -> Vec<Option<Arc<V>>> {
-        let found = self.cache.get_many(&keys, Reach::Shared).await;
-        found
-            .into_iter()
-            .map(|found| found.map(|(value, _)| value))
-            .collect()
+    async fn records<V: Value>(&self, kind: Kind, ids: &[FileId]) -> Vec<Option<Arc<V>>> {
+        let key = move |id: &FileId| keys::record(kind, id);
+        self.get(ids, key).await
+    }
+
+    /// A look-up mostly waits on memory, so the cores share a long list.
+    async fn get<T: Copy + Send + Sync + 'static, V: Value>(
+        &self,
+        wanted: &[T],
+        key: impl Fn(&T) -> Key + Copy + Send + 'static,
+    ) -> Vec<Option<Arc<V>>> {
+        let look_up = |share: &[T]| {
+            let (cache, share) = (self.cache.clone(), share.to_vec());
+            async move {
+                let keys: Vec<Key> = share.iter().map(key).collect();
+                let found = cache.get_many(&keys, Reach::Shared).await.into_iter();
+                Vec::from_iter(found.map(|found| found.map(|(value, _)| value)))
+            }
+        };
+        if wanted.len() < 2 * LOOK_UPS_PER_TASK {
+            return look_up(wanted).await;
+        }
+        let share = wanted
+            .len()
+            .div_ceil(workers::cores())
+            .max(LOOK_UPS_PER_TASK);
+        let mut tasks = JoinSet::new();
+        for (at, share) in wanted.chunks(share).map(look_up).enumerate() {
+            tasks.spawn(async move { (at, share.await) });
+        }
+        let mut shares = tasks.join_all().await;
+        shares.sort_unstable_by_key(|(at, _)| *at);
+        shares.into_iter().flat_map(|(_, found)| found).collect()
     }
 }

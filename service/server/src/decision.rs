@@ -26,16 +26,18 @@ impl Decision {
         }
     }
 
-    /// The response, under the caller's file names.
+    /// The response, under the caller's file names. `decoded` saves decoding it.
     pub(crate) fn named<Q: Question>(
         &self,
+        decoded: Option<Q::Response>,
         names: &[String],
         limits: &Limits,
     ) -> Result<Bytes, Failure> {
         if !self.needs_names {
             return Ok(self.response.clone());
         }
-        let mut response = Q::Response::decode(self.response.clone()).map_err(|error| {
+        let decoded = decoded.map_or_else(|| Q::Response::decode(self.response.clone()), Ok);
+        let mut response = decoded.map_err(|error| {
             Failure::Internal(format!("a stored decision is unreadable: {error}"))
         })?;
         names::fill_in::<Q>(&mut response, names, limits)?;

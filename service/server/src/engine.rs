@@ -45,11 +45,11 @@ impl Engine {
                 config.limits.max_nesting,
                 files_read,
             ),
+            large_decisions: Semaphore::new(workers::cores() * 2),
             cache,
             workers,
             limits: config.limits,
             record_allowance: usize::try_from(config.max_memory).unwrap_or(usize::MAX),
-            large_decisions: Semaphore::new(workers::cores() * 2),
         }
     }
 
@@ -64,24 +64,24 @@ impl Engine {
         names
             .iter()
             .try_for_each(|name| names::check_length("a file name", name))?;
-        let found = self.decision(rpc, request, sources).await;
+        let mut fresh = None;
+        let found = self.decision(rpc, request, sources, &mut fresh).await;
         let (key, decision, tier) = found.map_err(|failure| failure.naming(&names))?;
         let bytes = decision.naming_bytes(&names);
         let build = move || {
-            Ok(Reply::cached(
-                decision.named::<Q>(&names, &limits)?,
-                &key,
-                tier,
-            ))
+            let response = decision.named::<Q>(fresh.map(|it| *it), &names, &limits)?;
+            Ok(Reply::cached(response, &key, tier))
         };
         Ok(Answer::built(bytes, build)?)
     }
 
+    /// If this call makes the decision, `fresh` gets its response as it was before encoding.
     async fn decision<Q: Question>(
         &self,
         rpc: u8,
         mut request: Q,
         sources: Vec<Option<module::Source>>,
+        fresh: &mut Option<Box<Q::Response>>,
     ) -> Result<(Key, Arc<Decision>, Option<Tier>), Failure> {
         let toolchain = request.take_toolchain().parse()?;
         let has_files = !sources.is_empty();
@@ -100,7 +100,12 @@ impl Engine {
                 } else {
                     Reach::Local
                 };
-                let decide = self.decide(rpc, toolchain, request, &sources);
+                let decide = async {
+                    let (decision, response) =
+                        self.decide(rpc, toolchain, request, &sources).await?;
+                    *fresh = Some(response);
+                    Ok::<_, Failure>(decision)
+                };
                 Box::pin(self.cache.get_or_compute(key, reach, decide)).await?
             }
         };
@@ -116,7 +121,7 @@ impl Engine {
         toolchain: Toolchain,
         request: Q,
         sources: &Sources,
-    ) -> Result<Decision, Failure> {
+    ) -> Result<(Decision, Box<Q::Response>), Failure> {
         let limits = self.limits;
         let _turn = match sources.file_bytes() > LARGE_DECISION {
             true => self.large_decisions.acquire().await.ok(),
@@ -136,14 +141,18 @@ impl Engine {
             if !needs_names {
                 names::fill_in::<Q>(&mut response, &[], &limits)?;
             }
-            if response.encoded_len() as u64 > limits.max_message {
+            let length = response.encoded_len();
+            if length as u64 > limits.max_message {
                 return Err(Failure::message_too_large("response", &limits));
             }
-            Ok(Decision {
+            let mut encoded = Vec::with_capacity(length);
+            response.encode_raw(&mut encoded);
+            let decision = Decision {
                 rpc,
                 needs_names,
-                response: response.encode_to_vec().into(),
-            })
+                response: encoded.into(),
+            };
+            Ok((decision, Box::new(response)))
         };
         self.workers.run(bytes, job).await?
     }

@@ -51,7 +51,7 @@ impl Footprint for ModuleSummary {
             Body::Elf(elf) => elf.attribute_sections.heap_bytes() + elf.properties.heap_bytes(),
             Body::Ir(ir) => {
                 let producer = match &ir.form {
-                    IrForm::Bitcode { producer, .. } => producer.heap_bytes(),
+                    IrForm::Bitcode { producer } => producer.heap_bytes(),
                     IrForm::Text => 0,
                 };
                 producer + ir.triple.heap_bytes() + ir.flags.heap_bytes() + ir.groups.heap_bytes()
@@ -107,9 +107,7 @@ impl Footprint for GnuProperty {
 
 impl<T: Copy> Footprint for NameTable<T> {
     fn heap_bytes(&self) -> usize {
-        let names: usize = self.iter().map(|(name, _)| name.len()).sum();
-        // Tables grow by doubling, so on average a third of each is spare.
-        2 * ALLOCATION + (names + self.len() * size_of::<(usize, T)>()) * 3 / 2
+        2 * ALLOCATION + self.capacity_in_bytes()
     }
 }
 

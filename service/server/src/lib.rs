@@ -3,6 +3,7 @@
 //! This crate joins the readers, the rules and the cache, and converts to and from the API's
 //! messages. It is internal to the `subtarget` binary.
 
+mod alike;
 mod catalog;
 mod config;
 mod decision;

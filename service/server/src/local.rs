@@ -1,12 +1,13 @@
 //! Answers in process: the server's decisions, without hashing or a store.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use memmap2::Mmap;
+use subtarget_input::{AlignedBuffer, MAX_PIPE_BYTES, read_up_to, threads_for};
 use subtarget_proto::Query;
 use subtarget_proto::v1::resolve_request::Request;
 use subtarget_proto::v1::resolve_response::Response;
@@ -18,14 +19,7 @@ use crate::files::Files;
 use crate::records::FileRecords;
 use crate::rpc::{Context, Question};
 use crate::sources::{self, Source};
-use crate::{Limits, names, workers};
-
-/// Smaller files are copied into one reused buffer, which costs less than mapping them.
-const MAP_FROM_BYTES: u64 = 512 << 10;
-/// On some processors the kernel copies to an unaligned buffer at a third of the speed.
-const READ_ALIGNMENT: usize = 4096;
-/// Fewer files do not repay the start of a thread.
-const FILES_PER_THREAD: usize = 64;
+use crate::{Limits, names};
 
 /// Answers a request as a server would, except that the response has no `cache`.
 ///
@@ -96,7 +90,7 @@ fn read_all(inputs: &[Input], parts: Parts) -> Result<Vec<FileRecords>, Failure>
     let next = AtomicUsize::new(0);
     let work = || {
         let mut reader = Reader::default();
-        let mut buffer = Vec::new();
+        let mut buffer = AlignedBuffer::default();
         let claim = || {
             let at = next.fetch_add(1, Ordering::Relaxed);
             Some((
@@ -106,10 +100,7 @@ fn read_all(inputs: &[Input], parts: Parts) -> Result<Vec<FileRecords>, Failure>
         };
         std::iter::from_fn(claim).collect::<Vec<_>>()
     };
-    let threads = match inputs.len() / FILES_PER_THREAD {
-        few @ (0 | 1) => few,
-        many => many.min(workers::cores()),
-    };
+    let threads = threads_for(inputs.len());
     let mut read = std::thread::scope(|scope| {
         let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
         let mut read = work();
@@ -131,7 +122,7 @@ fn read(
     input: &Input,
     parts: Parts,
     reader: &mut Reader,
-    buffer: &mut Vec<u8>,
+    buffer: &mut AlignedBuffer,
 ) -> Result<FileRecords, Failure> {
     let facts = match input {
         Input::Bytes(bytes) => reader.read(bytes, parts),
@@ -144,35 +135,21 @@ fn read(
 
 fn with_contents<T>(
     path: &Path,
-    buffer: &mut Vec<u8>,
+    buffer: &mut AlignedBuffer,
     then: impl FnOnce(&[u8]) -> T,
 ) -> io::Result<T> {
-    let mut file = File::open(path)?;
+    let file = File::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        // A pipe, or a device that never ends.
-        let limit = Limits::default().max_file;
-        buffer.clear();
-        if file.take(limit + 1).read_to_end(buffer)? as u64 > limit {
-            return Err(io::Error::other(format!(
-                "it does not end within {limit} bytes"
-            )));
-        }
-        return Ok(then(buffer));
+        return Ok(then(&read_up_to(file, MAX_PIPE_BYTES)?));
     }
-    if metadata.len() >= MAP_FROM_BYTES {
+    // Copying a small file costs less than mapping it.
+    if metadata.len() > AlignedBuffer::CAPACITY {
         // SAFETY: readers treat the bytes as untrusted. As with any linker, the file must not be
         // rewritten while it is read.
         #[allow(unsafe_code)]
         let map = unsafe { Mmap::map(&file)? };
         return Ok(then(&map));
     }
-    let length = metadata.len() as usize;
-    if buffer.len() < length + READ_ALIGNMENT {
-        buffer.resize(length + READ_ALIGNMENT, 0);
-    }
-    let start = buffer.as_ptr().align_offset(READ_ALIGNMENT);
-    let bytes = &mut buffer[start..start + length];
-    file.read_exact(bytes)?;
-    Ok(then(bytes))
+    Ok(then(buffer.fill(file, metadata.len())?))
 }

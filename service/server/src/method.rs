@@ -51,7 +51,7 @@ impl Method {
             number,
             path: Q::PATH,
             call,
-            named: Some(Decision::named::<Q>),
+            named: Some(|decision, names, limits| decision.named::<Q>(None, names, limits)),
         }
     }
 

@@ -9,6 +9,7 @@ use subtarget_cache::{Entry, Key, Value};
 use subtarget_readers::{Facts, Parts};
 use subtarget_rules::summary::{self, FileSummary, FunctionTable, Interfaces, SymbolTable};
 
+use crate::alike;
 use crate::digest::{FileId, Hash, Hashes};
 use crate::footprint::Footprint;
 use crate::keys::{self, Kind};
@@ -56,7 +57,8 @@ where
 /// The record that every decision reads.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Summary {
-    pub file: FileSummary,
+    #[serde(deserialize_with = "alike::deserialize")]
+    pub file: Arc<FileSummary>,
     /// Saves hashing a known file again to find its alias. `None` where nothing is stored.
     pub sha256: Option<Hash>,
 }
@@ -137,7 +139,10 @@ impl FileRecords {
         }
         Self {
             summary: keep(Summary {
-                file: facts.summary,
+                file: match sha256 {
+                    Some(_) => alike::share(facts.summary),
+                    None => Arc::new(facts.summary),
+                },
                 sha256,
             }),
             functions: parts.functions.then(|| keep(facts.functions)),

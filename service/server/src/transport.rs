@@ -14,6 +14,7 @@ mod resolve;
 mod routes;
 mod server;
 mod service;
+mod socket;
 mod spool;
 mod tokens;
 mod upload;

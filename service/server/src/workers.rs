@@ -1,7 +1,7 @@
 //! Runs hashing, parsing and deciding off the async threads.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tokio::sync::Semaphore;
 
@@ -11,7 +11,10 @@ use crate::failure::Failure;
 const LIGHT_JOB_BYTES: usize = 256 << 10;
 
 pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+    // Asking reads several files.
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    *CORES
 }
 
 /// Two queues, so that a small job never waits behind large ones.
@@ -23,8 +26,8 @@ pub(crate) struct Workers {
 
 impl Workers {
     pub(crate) fn new() -> Self {
-        // Light jobs may wait on the cache, so there are more of them than cores.
         Self {
+            // Light jobs may wait on the cache, so there are more of them than cores.
             light: Arc::new(Semaphore::new(cores() * 4)),
             heavy: Arc::new(Semaphore::new(cores())),
         }

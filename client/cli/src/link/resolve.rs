@@ -12,7 +12,6 @@ use crate::input::{self, Input, Kind};
 use crate::parse::elf_header::Header;
 use crate::parse::link_line::{Item, LinkLine, Mode};
 use crate::parse::script::{self, Command};
-use crate::parse::text;
 
 const DEFAULT_ENTRY: &str = "_start";
 
@@ -132,7 +131,7 @@ impl Resolver<'_> {
     }
 
     fn script(&mut self, path: &Path, mut mode: Mode) -> Result<()> {
-        let content = text::decode(self.nesting.enter(path)?);
+        let content = subtarget_input::decode_text(self.nesting.enter(path)?);
         for command in script::parse(&content).in_file(path)? {
             self.command(command, path, &mut mode)
                 .map_err(|failure: Failure| {

@@ -3,7 +3,10 @@
 use std::error::Error;
 
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use prost_reflect::{
+    DescriptorPool, DynamicMessage, Kind, MessageDescriptor, ReflectMessage, SerializeOptions,
+};
+use serde_json::Value;
 
 use super::is_unsafe;
 use crate::failure::{Failure, Result};
@@ -33,7 +36,27 @@ fn transcode(name: &str, encoded: &[u8]) -> Result<String, Box<dyn Error>> {
     let options = SerializeOptions::new()
         .use_proto_field_name(true)
         .skip_default_fields(false);
-    let mut serializer = serde_json::Serializer::pretty(Vec::new());
-    message.serialize_with_options(&mut serializer, &options)?;
-    Ok(String::from_utf8(serializer.into_inner())?)
+    let mut json = message.serialize_with_options(serde_json::value::Serializer, &options)?;
+    sort_maps(&mut json, &message.descriptor());
+    Ok(serde_json::to_string_pretty(&json)?)
+}
+
+/// A dynamic message holds its maps in an order that differs from run to run.
+fn sort_maps(json: &mut Value, message: &MessageDescriptor) {
+    match json {
+        Value::Array(entries) => entries
+            .iter_mut()
+            .for_each(|entry| sort_maps(entry, message)),
+        Value::Object(map) if message.is_map_entry() => map.sort_keys(),
+        Value::Object(fields) => {
+            for field in message.fields() {
+                if let (Kind::Message(inner), Some(value)) =
+                    (field.kind(), fields.get_mut(field.name()))
+                {
+                    sort_maps(value, &inner);
+                }
+            }
+        }
+        _ => {}
+    }
 }

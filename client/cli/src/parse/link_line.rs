@@ -25,8 +25,35 @@ pub(crate) enum Item<'a> {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Unmodelled {
     pub(crate) spelling: String,
-    /// What it does, to follow the spelling in a sentence.
-    pub(crate) effect: &'static str,
+    pub(crate) effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Effect {
+    Files,
+    Members,
+    LtoTarget,
+    LtoMode,
+    FatObjects,
+    AcceptsMismatches,
+    RequiresProperty,
+    Protection,
+}
+
+impl Effect {
+    /// What the option does, to follow its spelling in a sentence.
+    pub(crate) fn phrase(self) -> &'static str {
+        match self {
+            Self::Files => "changes which files are read",
+            Self::Members => "changes which archive members are loaded",
+            Self::LtoTarget => "changes the target that bitcode is compiled for",
+            Self::LtoMode => "overrides each module's LTO mode",
+            Self::FatObjects => "links the bitcode inside fat objects in place of their code",
+            Self::AcceptsMismatches => "makes the linker accept some mismatches",
+            Self::RequiresProperty => "makes a missing property fail the link",
+            Self::Protection => "overrides the protection that the inputs declare",
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -58,7 +85,10 @@ pub(crate) fn parse(arguments: &[Vec<u8>]) -> Result<LinkLine<'_>, Error> {
     let mut arguments = arguments.iter().map(Vec::as_slice).peekable();
     while let Some(argument) = arguments.next() {
         let Some((name, joined)) = split_option(argument) else {
-            parser.add(Item::File(argument));
+            // Build systems write `""` for an empty variable, and ld.lld drops it from a response file.
+            if !argument.is_empty() {
+                parser.add(Item::File(argument));
+            }
             continue;
         };
         let value = match joined {
@@ -86,6 +116,7 @@ struct Parser<'a> {
     default_script: Option<&'a [u8]>,
     /// The linker prints something about itself and exits.
     only_informs: bool,
+    uses_fat_objects: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -123,10 +154,8 @@ impl<'a> Parser<'a> {
                 self.mode.static_only = pushed.static_only;
                 self.mode.whole_archive = pushed.whole_archive;
             }
-            "no-fat-lto-objects" => self
-                .line
-                .unmodelled
-                .retain(|option| option.effect != USES_FAT_OBJECTS),
+            "fat-lto-objects" => self.uses_fat_objects = true,
+            "no-fat-lto-objects" => self.uses_fat_objects = false,
             _ => self
                 .line
                 .unmodelled
@@ -142,6 +171,11 @@ impl<'a> Parser<'a> {
         if let Some(script) = self.default_script.filter(|_| !self.line.has_script()) {
             self.add(Item::Script(script));
         }
+        if self.uses_fat_objects {
+            self.line
+                .unmodelled
+                .extend(unmodelled("fat-lto-objects", ""));
+        }
         for (_, mode) in &mut self.line.items {
             mode.static_only |= self.line.relocatable;
         }
@@ -155,10 +189,9 @@ impl LinkLine<'_> {
         let options = &mut self.unmodelled;
         if options
             .iter()
-            .all(|option| option.effect != USES_FAT_OBJECTS)
+            .all(|option| option.effect != Effect::FatObjects)
         {
-            options
-                .retain(|option| ![CHANGES_LTO_TARGET, CHANGES_LTO_MODE].contains(&option.effect));
+            options.retain(|option| !matches!(option.effect, Effect::LtoTarget | Effect::LtoMode));
         }
     }
 
@@ -235,30 +268,24 @@ const DEFAULT_CPUS: &[&str] = &[
     "pentium4",
 ];
 
-const CHANGES_LTO_TARGET: &str = "changes the target that bitcode is compiled for";
-const CHANGES_LTO_MODE: &str = "overrides each module's LTO mode";
-const USES_FAT_OBJECTS: &str = "links the bitcode inside fat objects in place of their code";
-
 fn unmodelled(name: &str, value: &str) -> Option<Unmodelled> {
     let (key, setting) = value.split_once('=').unwrap_or((value, ""));
     let effect = match (name, key.trim_start_matches('-'), setting) {
         ("plugin-opt" | "mllvm", "mcpu", cpu) if DEFAULT_CPUS.contains(&cpu) => return None,
-        ("plugin-opt" | "mllvm", "mcpu" | "mattr" | "target-abi", _) => CHANGES_LTO_TARGET,
+        ("plugin-opt" | "mllvm", "mcpu" | "mattr" | "target-abi", _) => Effect::LtoTarget,
         ("wrap" | "defsym" | "undefined-glob" | "just-symbols" | "fortran-common", ..) => {
-            "changes which archive members are loaded"
+            Effect::Members
         }
-        ("fat-lto-objects", ..) => USES_FAT_OBJECTS,
-        ("lto", "full" | "thin", _) => CHANGES_LTO_MODE,
+        ("fat-lto-objects", ..) => Effect::FatObjects,
+        ("lto", "full" | "thin", _) => Effect::LtoMode,
         ("remap-inputs" | "remap-inputs-file" | "chroot" | "c" | "mri-script", ..)
-        | ("rsp-quoting", "windows", _) => "changes which files are read",
-        ("no-warn-mismatch", ..) => "makes the linker accept some mismatches",
+        | ("rsp-quoting", "windows", _) => Effect::Files,
+        ("no-warn-mismatch", ..) => Effect::AcceptsMismatches,
         ("z", "force-bti" | "force-ibt" | "ibt" | "shstk" | "pac-plt", _)
         | ("z", "gcs" | "zicfilp" | "zicfiss", "always" | "never" | "unlabeled" | "func-sig") => {
-            "overrides the protection that the inputs declare"
+            Effect::Protection
         }
-        ("z", report, "error") if report.contains("-report") => {
-            "makes a missing property fail the link"
-        }
+        ("z", report, "error") if report.contains("-report") => Effect::RequiresProperty,
         _ => return None,
     };
     let spelling = match (name.len(), value) {

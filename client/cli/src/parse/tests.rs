@@ -1,6 +1,6 @@
 use super::link_line::{Item, Mode};
 use super::script::Command;
-use super::{arguments, link_line, script, text, thin_archive};
+use super::{arguments, link_line, script, thin_archive};
 
 fn split(text: &str) -> Vec<Vec<u8>> {
     arguments::split(text.as_bytes()).unwrap()
@@ -8,19 +8,6 @@ fn split(text: &str) -> Vec<Vec<u8>> {
 
 fn show(bytes: &[u8]) -> String {
     bytes.escape_ascii().to_string()
-}
-
-#[test]
-fn text_loses_its_byte_order_mark() {
-    for bytes in [
-        &b"a\xc3\xa9"[..],
-        b"\xef\xbb\xbfa\xc3\xa9",
-        b"\xff\xfea\0\xe9\0",
-        b"\xfe\xff\0a\0\xe9",
-    ] {
-        assert_eq!(text::decode(bytes.to_vec()), "aé".as_bytes());
-    }
-    assert_eq!(text::decode(b"caf\xe9".to_vec()), b"caf\xe9");
 }
 
 #[test]
@@ -92,6 +79,7 @@ fn link_lines_give_inputs_with_their_modes() {
             "-lz -lentry -library-path d -lfoo-1.0",
             "-lz -lentry -lfoo-1.0",
         ),
+        ("a.o '' --sysroot '' b.o", "a.o b.o"),
         (
             "-o out -m elf_x86_64 -z now -soname s -rpath r -Map m -h n -O 1 a.o",
             "a.o",
@@ -338,7 +326,7 @@ fn mutate(seed: &[u8], accepts: impl Fn(&[u8]) -> bool) {
 fn damaged_link_lines_are_read_or_refused() {
     let seed = br#"-m elf -L"a b" --push-state -l:c -e d --wrap=e -z x --pop-state -T f -"#;
     mutate(seed, |bytes| {
-        let arguments = arguments::split(&text::decode(bytes.to_vec()));
+        let arguments = arguments::split(&subtarget_input::decode_text(bytes.to_vec()));
         arguments.is_ok_and(|arguments| link_line::parse(&arguments).is_ok())
     });
 }

@@ -1,6 +1,6 @@
 //! Every command on the files in `examples/`.
 
-use crate::support::{Server, examples, run, workspace};
+use crate::support::{Server, command, examples, feed, run, workspace};
 
 /// The arguments, the exit status, and parts of the output.
 const QUERIES: &[(&str, i32, &[&str])] = &[
@@ -209,6 +209,28 @@ fn json_has_proto_names_and_default_values() {
 
     let allowed = "subtarget merge --json --allow exceeds-baseline --baseline rv64gc dsp.ll";
     assert_eq!(run(examples(), allowed).expect(0, &[]).json()["ok"], true);
+}
+
+#[test]
+fn json_lists_the_keys_of_a_map_in_order() {
+    let keys = Vec::from_iter(('a'..='l').map(|letter| format!("\"{letter}\"")));
+    let text = format!("define void @f() {} {{ ret void }}", keys.join(" "));
+    let mut inspect = command(examples(), "subtarget inspect --json -");
+    let json = feed(&mut inspect, text.as_bytes()).expect(0, &[]).stdout;
+    assert!(keys.iter().map(|key| json.find(key).unwrap()).is_sorted());
+}
+
+#[test]
+fn each_commands_help_begins_as_the_list_describes_it() {
+    let list = run(examples(), "subtarget --help").expect(0, &[]).stdout;
+    let commands = list.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = commands.map_while(|line| line.split_whitespace().next());
+    let names = Vec::from_iter(names.filter(|name| *name != "help"));
+    assert!(names.contains(&"merge"));
+    for name in names {
+        let help = run(examples(), &format!("subtarget {name} --help")).stdout;
+        assert!(list.contains(help.lines().next().unwrap()), "{help}");
+    }
 }
 
 #[test]

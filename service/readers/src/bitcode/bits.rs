@@ -18,6 +18,8 @@ pub(super) struct Bits<'a> {
 const LANES: u64 = 0x0410_4104_1041;
 const CONTINUES: u64 = LANES << 5;
 const LANE_BITS: u64 = 48;
+/// The lowest bit of each of four values of two chunks, which is how letters are written.
+const PAIRS: u64 = 0x0010_0100_1001;
 
 impl<'a> Bits<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
@@ -76,26 +78,55 @@ impl<'a> Bits<'a> {
         value
     }
 
-    /// `vbr(6)`, with a short cut for values below 1024.
+    /// `vbr(6)`, with short cuts for values below 32 and below 1024.
     #[inline(always)]
     pub(super) fn vbr6(&mut self) -> u64 {
         let word = self.peek();
-        if word & 0x820 == 0x820 {
-            let value;
-            (value, self.position) = self.long_vbr6();
-            return value;
+        if word & 0x20 == 0 {
+            self.position += 6;
+            return word & 0x1f;
         }
-        // Without a branch: whether a second chunk follows is hard to predict.
-        let second = word >> 5 & 1;
-        self.position += 6 + 6 * second;
-        word & 0x1f | word >> 1 & 0x3e0 & second.wrapping_neg()
+        if word & 0x800 == 0 {
+            self.position += 12;
+            return word & 0x1f | word >> 1 & 0x3e0;
+        }
+        let value;
+        (value, self.position) = self.long_vbr6();
+        value
+    }
+
+    /// `N` times [`Self::vbr6`], from one word for as long as the values are below 32.
+    #[inline(always)]
+    pub(super) fn several_vbr6<const N: usize>(&mut self) -> [u64; N] {
+        const { assert!(N <= 9) };
+        let mut values = [0; N];
+        let mut word = self.peek();
+        for value in &mut values {
+            if word & 0x20 == 0 {
+                *value = word & 0x1f;
+                word >>= 6;
+                self.position += 6;
+            } else {
+                *value = self.vbr6();
+                word = self.peek();
+            }
+        }
+        values
     }
 
     /// The value and the position after it. Taking a copy lets the caller's cursor stay in
     /// registers.
     #[inline(never)]
     fn long_vbr6(mut self) -> (u64, u64) {
-        (self.vbr(6), self.position)
+        let word = self.peek();
+        let ends = !word & CONTINUES;
+        if ends == 0 {
+            return (self.vbr(6), self.position);
+        }
+        let tens = join_pairs(word & (ends ^ (ends - 1)));
+        let twenties = tens & 0x0003_ff00_03ff | tens >> 2 & 0x0ffc_000f_fc00;
+        let value = twenties & 0xf_ffff | twenties >> 4 & 0xff_fff0_0000;
+        (value, self.position + u64::from(ends.trailing_zeros()) + 1)
     }
 
     /// The length of an array whose elements take at least `width` bits each.
@@ -166,7 +197,6 @@ impl<'a> Bits<'a> {
     #[inline(never)]
     fn after_most_vbr6(mut self, mut count: usize) -> (usize, u64) {
         const EVEN_LANES: u64 = 0x03f0_3f03_f03f;
-        const PAIRS: u64 = 0x0010_0100_1001;
         // Six bytes hold eight chunks, so every sixth byte begins a word with the same lanes.
         let first = self.position % 8 + 5;
         while count >= 32 {
@@ -185,42 +215,101 @@ impl<'a> Bits<'a> {
         (count, self.position)
     }
 
-    /// Appends `count` VBR6 values, four at a time where they have two chunks, as text does.
+    /// The next four VBR6 values, twelve bits apart, if each has two chunks.
+    #[inline(always)]
+    fn peek_four(&self) -> Option<u64> {
+        let word = self.peek();
+        (word & CONTINUES == PAIRS << 5).then(|| join_pairs(word))
+    }
+
+    /// Appends `count` VBR6 values.
     pub(super) fn read_vbr6(&mut self, count: usize, values: &mut Vec<u64>) {
-        const FIRST_CHUNKS_CONTINUE: u64 = 0x0200_2002_0020;
         let (mut bits, end) = (*self, values.len() + count);
         values.reserve(count);
         while values.len() < end {
-            let word = bits.peek();
-            if word & CONTINUES == FIRST_CHUNKS_CONTINUE && end - values.len() >= 4 {
-                let value = |shift: u32| (word >> shift) & 0x1f | (word >> (shift + 1)) & 0x3e0;
-                values.extend([0, 12, 24, 36].map(value));
-                bits.position += LANE_BITS;
-            } else {
-                values.push(bits.vbr6());
+            match bits.peek_four().filter(|_| end - values.len() >= 4) {
+                Some(four) => {
+                    values.extend([0, 12, 24, 36].map(|shift| four >> shift & 0x3ff));
+                    bits.position += LANE_BITS;
+                }
+                None => values.push(bits.vbr6()),
             }
         }
         *self = bits;
     }
 
-    /// Appends the bits up to position `end` to `bytes`, starting at a byte's lowest bit.
-    pub(super) fn copy_until(mut self, end: u64, bytes: &mut Vec<u8>) {
-        let (length, shift) = (end.saturating_sub(self.position), self.position % 8);
-        let (words, _) = self.rest().as_chunks::<8>();
-        let following = words.get(1..).unwrap_or_default();
-        let whole = following.len().min((length / 64) as usize);
-        let start = bytes.len();
-        bytes.resize(start + whole * 8, 0);
-        let copies = bytes[start..].as_chunks_mut().0;
-        for ((copy, low), high) in copies.iter_mut().zip(words).zip(following) {
-            let (low, high) = (u64::from_le_bytes(*low), u64::from_le_bytes(*high));
-            *copy = (low >> shift | high << 1 << (63 - shift)).to_le_bytes();
+    /// Appends letters, four at a time, until something else comes or `most` would be passed.
+    /// Returns how many. None of them is zero.
+    #[inline]
+    pub(super) fn read_letters(&mut self, most: usize, text: &mut Vec<u8>) -> usize {
+        let has_no_zero = |four: &u64| !(four + PAIRS * 0x3ff) & PAIRS << 10 == 0;
+        let (mut bits, mut count) = (*self, 0);
+        while most - count >= 4
+            && let Some(four) = bits.peek_four().filter(has_no_zero)
+        {
+            text.extend([0, 12, 24, 36].map(|shift| (four >> shift) as u8));
+            bits.position += LANE_BITS;
+            count += 4;
         }
-        self.position += whole as u64 * 64;
-        while self.position < end {
-            bytes.push(self.fixed((end - self.position).min(8) as u8) as u8);
-        }
+        *self = bits;
+        count
     }
+
+    /// The bits up to position `end`, which must lie within the block.
+    pub(super) fn excerpt(mut self, end: u64) -> Excerpt {
+        let lead_width = self.position.next_multiple_of(8).min(end) - self.position;
+        let lead = Field::read(&mut self, lead_width);
+        let bytes: Box<[u8]> = self.rest()[..((end - self.position) / 8) as usize].into();
+        self.position += bytes.len() as u64 * 8;
+        let trail_width = end - self.position;
+        let trail = Field::read(&mut self, trail_width);
+        Excerpt { lead, bytes, trail }
+    }
+
+    /// The cursor after `excerpt`, if that comes next. Excerpts are compared as bytes, so one is
+    /// found only at a position with the same [`Self::phase`] as where it was taken.
+    #[inline]
+    pub(super) fn after(mut self, excerpt: &Excerpt) -> Option<Self> {
+        let Excerpt { lead, bytes, trail } = excerpt;
+        if self.fixed(lead.width) != lead.value
+            || !bytes.is_empty() && (self.phase() != 0 || !self.rest().starts_with(bytes))
+        {
+            return None;
+        }
+        self.position += bytes.len() as u64 * 8;
+        (self.fixed(trail.width) == trail.value).then_some(self)
+    }
+
+    /// The place of the next bit within its byte.
+    pub(super) fn phase(&self) -> u8 {
+        (self.position % 8) as u8
+    }
+}
+
+/// A copy of some bits: whole bytes, and what lies before and after them.
+pub(super) struct Excerpt {
+    lead: Field,
+    bytes: Box<[u8]>,
+    trail: Field,
+}
+
+struct Field {
+    width: u8,
+    value: u64,
+}
+
+impl Field {
+    fn read(bits: &mut Bits, width: u64) -> Self {
+        let width = width as u8;
+        let value = bits.fixed(width);
+        Self { width, value }
+    }
+}
+
+/// Joins the five bits of each even chunk with those of the next.
+#[inline(always)]
+fn join_pairs(chunks: u64) -> u64 {
+    chunks & (PAIRS * 0x1f) | chunks >> 1 & (PAIRS * 0x3e0)
 }
 
 /// The last few bytes from `start` on, filled up with zeros.
@@ -267,14 +356,29 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_holds_the_same_bits_and_no_others() {
-        for_random_runs(|start, count| {
-            let (mut copied, length) = (Vec::new(), count * 7);
-            start.copy_until(start.position() + length as u64, &mut copied);
-            assert_eq!(copied.len(), length.div_ceil(8));
-            let (mut original, mut copy) = (start, Bits::new(&copied));
-            assert!((0..count).all(|_| original.fixed(7) == copy.fixed(7)));
-            assert_eq!(copy.fixed(8), 0);
+    fn letters_are_read_as_single_values_are() {
+        for_random_runs(|start, most| {
+            let (mut single, mut reading, mut text) = (start, start, Vec::new());
+            let count = reading.read_letters(most, &mut text);
+            let expected: Vec<u64> = (0..count).map(|_| single.vbr(6)).collect();
+            assert!(count <= most && !expected.contains(&0));
+            assert!(expected.iter().map(|&value| value as u8).eq(text));
+            assert_eq!(reading.position(), single.position());
         });
+    }
+
+    #[test]
+    fn an_excerpt_is_found_unless_one_of_its_own_bits_differs() {
+        let bytes = *b"subtarget";
+        for (start, end) in (0..16).flat_map(|start| (start..56).map(move |end| (start, end))) {
+            let excerpt = Bits::new(&bytes).at(start).excerpt(end);
+            for flipped in 0..64 {
+                let mut other = bytes;
+                other[flipped as usize / 8] ^= 1 << (flipped % 8);
+                let found = Bits::new(&other).at(start).after(&excerpt);
+                let expected = (!(start..end).contains(&flipped)).then_some(end);
+                assert_eq!(found.map(|after| after.position()), expected);
+            }
+        }
     }
 }

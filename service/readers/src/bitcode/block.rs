@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::abbreviation::{Abbreviations, Operands, Run};
+use super::abbreviation::Abbreviations;
 use super::bits::Bits;
+use super::narrow;
+use super::operands::{Fields, Operands, Plain};
 use crate::budget::Budget;
 use crate::error::{ReadError, Result};
 use crate::memo::Memos;
@@ -39,6 +41,18 @@ pub(super) struct Record {
 pub(super) enum Entry<'a> {
     Record(Record),
     Block(BlockAt<'a>),
+}
+
+/// Takes what it wants of each record on the way, which costs half as much as passing the record
+/// and coming back to it.
+pub(super) trait Visitor<'a> {
+    fn visit(&mut self, code: u32, operands: &mut impl Fields<'a>) -> Result<()>;
+}
+
+impl<'a> Visitor<'a> for () {
+    fn visit(&mut self, _: u32, _: &mut impl Fields<'a>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A cursor over the entries of one block. It passes over inner blocks, so it never recurses.
@@ -80,17 +94,30 @@ impl<'a> Block<'a> {
 
     #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<Entry<'a>>> {
+        self.next_with(&mut ())
+    }
+
+    #[inline(always)]
+    pub(super) fn next_with(
+        &mut self,
+        visitor: &mut impl Visitor<'a>,
+    ) -> Result<Option<Entry<'a>>> {
         while !self.has_ended {
             let kind = self.bits.fixed(self.width) as u32;
             self.bits.check()?;
-            match kind {
-                END => self.has_ended = true,
+            let record = match kind {
+                END => break,
                 BLOCK => return Ok(Some(Entry::Block(self.pass_block()?))),
-                ABBREVIATION => self.abbreviations.define(&mut self.bits, self.budget)?,
-                UNABBREVIATED => return Ok(Some(Entry::Record(self.pass_unabbreviated()?))),
-                _ => return Ok(Some(Entry::Record(self.pass_abbreviated(kind)?))),
-            }
+                ABBREVIATION => {
+                    self.abbreviations.define(&mut self.bits, self.budget)?;
+                    continue;
+                }
+                UNABBREVIATED => self.pass_unabbreviated(visitor)?,
+                _ => self.pass_abbreviated(kind, visitor)?,
+            };
+            return Ok(Some(Entry::Record(record)));
         }
+        self.has_ended = true;
         Ok(None)
     }
 
@@ -128,7 +155,7 @@ impl<'a> Block<'a> {
             .charge((record.end - record.start) as usize / 8)?;
         let bits = self.bits.at(record.start);
         if record.kind == UNABBREVIATED {
-            return Ok(Run::unabbreviated(bits)?.into());
+            return Ok(Plain::at(bits)?.into());
         }
         self.abbreviated_operands(record.kind, bits)
     }
@@ -153,27 +180,28 @@ impl<'a> Block<'a> {
     }
 
     #[inline(always)]
-    fn pass_unabbreviated(&mut self) -> Result<Record> {
+    fn pass_unabbreviated(&mut self, visitor: &mut impl Visitor<'a>) -> Result<Record> {
         let mut bits = self.bits;
-        let (code, start) = (bits.vbr6(), bits.position());
-        let mut operands = Run::unabbreviated(bits)?;
-        operands.bits.skip_vbr6(operands.left);
-        self.bits = operands.bits;
-        self.bits.check()?;
+        let (code, start) = (narrow(bits.vbr6()), bits.position());
+        let mut operands = Plain::at(bits)?;
+        visitor.visit(code, &mut operands)?;
+        self.bits = operands.into_end()?;
         Ok(self.passed(code, UNABBREVIATED, start))
     }
 
     #[inline(never)]
-    fn pass_abbreviated(&mut self, kind: u32) -> Result<Record> {
+    fn pass_abbreviated(&mut self, kind: u32, visitor: &mut impl Visitor<'a>) -> Result<Record> {
         let start = self.bits.position();
-        let code;
-        (code, self.bits) = self.with_code(kind, self.bits)?.into_code_and_end()?;
+        let mut operands = self.with_code(kind, self.bits)?;
+        let [code] = operands.require()?.map(narrow);
+        visitor.visit(code, &mut operands)?;
+        self.bits = operands.into_end()?;
         Ok(self.passed(code, kind, start))
     }
 
-    fn passed(&self, code: u64, kind: u32, start: u64) -> Record {
+    fn passed(&self, code: u32, kind: u32, start: u64) -> Record {
         Record {
-            code: code.try_into().unwrap_or(u32::MAX),
+            code,
             kind,
             start,
             end: self.bits.position(),

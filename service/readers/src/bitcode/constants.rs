@@ -2,12 +2,14 @@
 
 use super::block_id;
 use super::module::Module;
+use super::operands::Fields;
 use super::table::{Role, Table};
 use crate::error::Result;
 
 const SET_TYPE: u32 = 1;
 const ZERO: u32 = 2;
 const INTEGER: u32 = 4;
+const FLOAT: u32 = 6;
 const CAST: u32 = 11;
 
 pub(super) struct Constants<'a> {
@@ -23,12 +25,12 @@ impl<'a> Constants<'a> {
         };
         Self {
             table: Table::new(module.enter(block_id::CONSTANTS), "constant", role_of),
-            first: module.global_count(),
+            first: module.globals.len() as u64,
         }
     }
 
-    /// The sign-extended value of a constant whose type is an integer.
-    pub(super) fn integer(&mut self, value: u64) -> Result<Option<u64>> {
+    /// The bits of a number; an integer is sign-extended.
+    pub(super) fn bits(&mut self, value: u64) -> Result<Option<u64>> {
         let Some(number) = value.checked_sub(self.first) else {
             return Ok(None);
         };
@@ -36,6 +38,7 @@ impl<'a> Constants<'a> {
         // The lowest bit is the sign. A negative zero stands for the least value.
         Ok(match (code, operands.next()) {
             (ZERO, _) => Some(0),
+            (FLOAT, bits) => bits,
             (INTEGER, Some(1)) => Some(1 << 63),
             (INTEGER, Some(coded)) if coded % 2 == 1 => Some((coded >> 1).wrapping_neg()),
             (INTEGER, Some(coded)) => Some(coded >> 1),

@@ -5,6 +5,8 @@ use object::Endianness;
 use super::bits::Bits;
 use super::block::{Block, BlockAt, Entry};
 use super::block_id;
+use super::globals::StringTable;
+use super::operands::Fields;
 use crate::budget::Budget;
 use crate::bytes::Bytes;
 use crate::error::{Result, bail};
@@ -25,7 +27,7 @@ pub(super) struct ModuleAt<'a> {
     /// The position of the identification before it.
     pub(super) start: u64,
     /// The string table that follows the module.
-    pub(super) names: &'a [u8],
+    pub(super) names: StringTable<'a>,
 }
 
 impl<'a> Container<'a> {
@@ -54,7 +56,7 @@ impl<'a> Container<'a> {
                 }
                 block_id::MODULE => unnamed.push((at, start)),
                 block_id::STRING_TABLE => {
-                    let names = blob(block)?;
+                    let names = StringTable::new(blob(block)?);
                     let named = |(block, start)| ModuleAt {
                         block,
                         start,

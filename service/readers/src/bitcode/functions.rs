@@ -1,16 +1,18 @@
 //! The functions that a module defines, and its kernels.
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashSet};
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{Function, KernelParameter};
 
-use super::module::{Definition, Module};
+use super::globals::{Definition, Form};
+use super::module::Module;
 use super::{Tables, USUAL_COUNT};
 use crate::Context;
-use crate::budget::Budget;
 use crate::error::Result;
+use crate::ir::ModuleBuilder;
 use crate::ir::symbols::Linkage;
-use crate::ir::{ModuleBuilder, is_kernel_convention};
 
 /// Adds the module's functions to `builder`, except those with a name in `known`.
 pub(super) fn define(
@@ -20,30 +22,48 @@ pub(super) fn define(
     builder: &mut ModuleBuilder,
     context: &mut Context,
 ) -> Result<()> {
-    let resolvers = module.resolvers();
-    let resolvers = resolvers.map(|value| tables.constants.without_cast(value?));
-    let resolvers: HashSet<u64> = resolvers.collect::<Result<_>>()?;
-    builder.reserve(module.global_count() as usize, module.names_size());
+    let mut resolvers = HashSet::default();
+    for global in &module.globals {
+        if let Form::Ifunc { resolver } = global.form {
+            resolvers.insert(tables.constants.without_cast(resolver.into())?);
+        }
+    }
+    let defined = module
+        .globals
+        .iter()
+        .filter(|global| global.is_definition());
+    builder.reserve(defined.map(|global| module.names.name(global).len()));
     let mut classes = Classes {
-        by_list: HashMap::with_capacity(USUAL_COUNT),
-        by_group: HashMap::with_capacity(8),
+        by_list: Vec::with_capacity(USUAL_COUNT),
+        by_group: Vec::with_capacity(USUAL_COUNT),
     };
-    for definition in module.definitions() {
-        let definition = definition?;
-        if known.contains(definition.name) {
+    let mut kernels = HashMap::default();
+    for (value, global) in (0..).zip(&module.globals) {
+        let Form::Definition(definition) = global.form else {
+            continue;
+        };
+        if known.contains(module.names.name(global)) {
             continue;
         }
+        let name = module.names.name_as_text(global);
         let function = Function {
             in_comdat: definition.in_comdat,
-            is_local: definition.linkage == Linkage::Local,
-            is_resolver: resolvers.contains(&definition.value),
+            is_local: global.linkage == Linkage::Local,
             ..classes.of(definition.attribute_list, tables, builder, context)?
         };
-        builder.define(definition.name, function);
-        if context.parts.interfaces && is_kernel_convention(definition.convention) {
-            let parameters =
-                kernel_parameters(&definition, tables, &mut builder.types, context.budget)?;
-            builder.add_kernel(definition.name, function, parameters)?;
+        builder.define(&name, function, resolvers.contains(&value));
+        if context.parts.interfaces && definition.is_kernel {
+            let parameters = match kernels.entry((definition.signature, definition.attribute_list))
+            {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(kernel_parameters(
+                    &definition,
+                    tables,
+                    &mut builder.types,
+                    context,
+                )?),
+            };
+            builder.add_kernel(&name, function, parameters.clone())?;
         }
     }
     Ok(())
@@ -51,43 +71,48 @@ pub(super) fn define(
 
 /// Many functions share an attribute list, and many lists differ only in their parameters' groups.
 struct Classes {
-    by_list: HashMap<u64, Function>,
-    by_group: HashMap<Option<u64>, Function>,
+    by_list: Vec<Option<Function>>,
+    by_group: Vec<Option<Function>>,
 }
 
 impl Classes {
+    #[inline]
     fn of(
         &mut self,
-        list: u64,
+        list: u32,
         tables: &mut Tables,
         builder: &mut ModuleBuilder,
         context: &mut Context,
     ) -> Result<Function> {
-        if let Some(&known) = self.by_list.get(&list) {
+        if let Some(&Some(known)) = self.by_list.get(list as usize) {
             return Ok(known);
         }
-        let group = tables.attributes.function_group(list)?;
-        let class = match self.by_group.get(&group) {
-            Some(&known) => known,
-            None => {
-                let decoded = group.map(|group| tables.attributes.groups.decode(group, context));
-                let class = builder.classify(decoded.transpose()?.unwrap_or_default());
-                *self.by_group.entry(group).or_insert(class)
-            }
+        // This fails for a list that the file does not have, and so bounds `by_list`.
+        let class = match tables.attributes.function_in(list, context.memos)? {
+            Some(group) => *slot(&mut self.by_group, group)
+                .get_or_insert_with(|| builder.classify(tables.attributes.function(group))),
+            None => builder.classify(&Default::default()),
         };
-        self.by_list.insert(list, class);
-        Ok(class)
+        Ok(*slot(&mut self.by_list, list as usize).insert(class))
     }
+}
+
+fn slot(classes: &mut Vec<Option<Function>>, at: usize) -> &mut Option<Function> {
+    if classes.len() <= at {
+        classes.resize(at + 1, None);
+    }
+    &mut classes[at]
 }
 
 fn kernel_parameters(
     kernel: &Definition,
     tables: &mut Tables,
     types: &mut Types,
-    budget: &Budget,
+    context: &mut Context,
 ) -> Result<Vec<KernelParameter>> {
-    let own_types = tables.types.parameters(kernel.signature)?;
-    let passing = (tables.attributes).passing(kernel.attribute_list, own_types.len(), budget)?;
+    let own_types = tables.types.parameters(kernel.signature.into())?;
+    let passing =
+        (tables.attributes).passing(kernel.attribute_list, own_types.len(), context.memos)?;
     let parameters = own_types.into_iter().zip(passing);
     let parameters = parameters.map(|(own_type, passing)| {
         let id = (tables.types).export(passing.referent.unwrap_or(own_type), types)?;

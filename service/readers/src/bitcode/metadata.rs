@@ -4,14 +4,16 @@
 
 use subtarget_rules::summary::{FlagValue, ModuleFlag};
 
-use super::abbreviation::{Run, Scalar};
+use super::abbreviation::Scalar;
 use super::bits::Bits;
 use super::block::{Block, Record};
 use super::constants::Constants;
+use super::operands::{Fields, Run};
 use super::sums::Sums;
-use super::types::TypeTable;
+use super::types::{NumberType, TypeTable};
 use crate::Context;
 use crate::error::{ReadError, Result};
+use crate::ir::LIBRARIES_NAME;
 use crate::ir::flags::{self, Item, Metadata, Reference};
 
 const VALUE: u32 = 2;
@@ -25,12 +27,19 @@ const ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
 const INDEX: u32 = 39;
 
-pub(super) fn module_flags<'a>(
+/// What the module's named metadata says.
+#[derive(Default)]
+pub(super) struct Named {
+    pub(super) flags: Vec<ModuleFlag>,
+    pub(super) names_libraries: bool,
+}
+
+pub(super) fn read<'a>(
     block: Block<'a>,
     constants: &mut Constants<'a>,
     types: &mut TypeTable<'a>,
     context: &mut Context,
-) -> Result<Vec<ModuleFlag>> {
+) -> Result<Named> {
     let mut metadata = MetadataBlock {
         block,
         strings: None,
@@ -38,8 +47,11 @@ pub(super) fn module_flags<'a>(
         constants,
         types,
     };
-    let listed = metadata.find_flags()?;
-    flags::read(&mut metadata, &listed, context)
+    let [flags, libraries] = metadata.find_lists([flags::LIST_NAME, LIBRARIES_NAME])?;
+    Ok(Named {
+        flags: flags::read(&mut metadata, &flags, context)?,
+        names_libraries: !libraries.is_empty(),
+    })
 }
 
 struct MetadataBlock<'a, 't> {
@@ -63,27 +75,32 @@ enum Nodes<'a> {
 }
 
 impl MetadataBlock<'_, '_> {
-    /// Goes through the block as far as the list of flags.
-    fn find_flags(&mut self) -> Result<Vec<Reference>> {
-        let mut is_flags = false;
+    /// Goes through the block as far as the end of its named lists, and returns those of `names`.
+    fn find_lists<const N: usize>(&mut self, names: [&[u8]; N]) -> Result<[Vec<Reference>; N]> {
+        let (mut lists, mut next) = ([const { Vec::new() }; N], None);
         while let Some(record) = self.block.next_record()? {
             match (record.code, &mut self.nodes) {
                 (STRINGS, _) => self.note_strings(record)?,
                 (INDEX_OFFSET, Nodes::Passed(_)) => self.jump_to_index(record)?,
                 (NAME, _) => {
-                    let name = flags::LIST_NAME.iter().map(|&byte| u64::from(byte));
-                    is_flags = self.block.operands(record)?.eq(name);
+                    let name = self.block.operands(record)?.into_tail()?;
+                    let spells = |wanted: &&[u8]| {
+                        name.left == wanted.len() && name.eq(wanted.iter().map(|&it| it.into()))
+                    };
+                    next = names.iter().position(spells);
                 }
                 // Unlike a tuple's operands, these cannot be null and are plain numbers.
-                (NAMED_LIST, _) if is_flags => return self.references(record, 1),
-                (NAMED_LIST | KIND | ATTACHMENT, _) | (_, Nodes::Indexed { .. }) => {}
+                (NAMED_LIST, _) if let Some(at) = next => lists[at] = self.references(record, 1)?,
+                // There may be one for each global, and they come last.
+                (ATTACHMENT, _) => break,
+                (NAMED_LIST | KIND, _) | (_, Nodes::Indexed { .. }) => {}
                 (_, Nodes::Passed(nodes)) => {
                     self.block.budget.charge_for::<Record>(1)?;
                     nodes.push(record);
                 }
             }
         }
-        Ok(Vec::new())
+        Ok(lists)
     }
 
     fn note_strings(&mut self, record: Record) -> Result<()> {
@@ -114,12 +131,14 @@ impl MetadataBlock<'_, '_> {
     }
 
     fn references(&self, record: Record, bias: u64) -> Result<Vec<Reference>> {
-        let reference = |operand: u64| Reference(operand.wrapping_add(bias) as usize);
-        let operands = self
-            .block
-            .operands(record)?
-            .into_values(self.block.budget)?;
-        Ok(operands.into_iter().map(reference).collect())
+        let operands = self.block.operands(record)?;
+        let mut references = Vec::new();
+        for operand in operands {
+            // An operand may take a single bit in the file.
+            self.block.budget.charge_for::<Reference>(1)?;
+            references.push(Reference(operand.wrapping_add(bias) as usize));
+        }
+        Ok(references)
     }
 
     fn node(&mut self, number: usize) -> Result<Option<Record>> {
@@ -140,11 +159,14 @@ impl MetadataBlock<'_, '_> {
 
     fn constant(&mut self, record: Record) -> Result<Item> {
         let [of_type, value] = self.block.operands(record)?.require()?;
-        let Some(bits) = self.types.integer_bits(of_type)? else {
-            return Ok(Item::OTHER);
+        let item = match self.types.number_type(of_type)? {
+            Some(NumberType::Integer { bits }) => {
+                (self.constants.bits(value)?).map(|value| Item::integer(bits, value))
+            }
+            Some(NumberType::Double) => self.constants.bits(value)?.map(Item::double),
+            None => None,
         };
-        let integer = self.constants.integer(value)?;
-        Ok(integer.map_or(Item::OTHER, |value| Item::integer(bits, value)))
+        Ok(item.unwrap_or(Item::OTHER))
     }
 }
 

@@ -2,40 +2,25 @@
 
 use std::sync::Arc;
 
-use super::abbreviation::Operands;
-use super::block::{Block, BlockAt, BlockInfo, Entry, Record};
+use super::block::{Block, BlockAt, BlockInfo, Entry, Record, Visitor};
 use super::container::ModuleAt;
+use super::globals::{Collector, GlobalRecord, StringTable};
+use super::operands::{Fields, Operands};
 use super::{USUAL_COUNT, block_id};
 use crate::budget::Budget;
 use crate::error::{Result, bail};
-use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::ir::symbols::Global;
 use crate::memo::Memos;
 
 const VERSION: u32 = 1;
 const TRIPLE: u32 = 2;
 const DATA_LAYOUT: u32 = 3;
 const ASSEMBLY: u32 = 4;
-const VARIABLE: u32 = 7;
-const FUNCTION: u32 = 8;
 const INDEX_OFFSET: u32 = 13;
-const ALIAS: u32 = 14;
-const IFUNC: u32 = 18;
-
-pub(super) struct Definition<'a> {
-    pub(super) name: &'a [u8],
-    /// Its number among the module's values.
-    pub(super) value: u64,
-    pub(super) signature: u64,
-    pub(super) convention: u64,
-    /// Counted from 1; 0 for none.
-    pub(super) attribute_list: u64,
-    pub(super) linkage: Linkage,
-    pub(super) in_comdat: bool,
-}
 
 pub(super) struct Module<'a> {
     block: Block<'a>,
-    names: &'a [u8],
+    pub(super) names: StringTable<'a>,
     start: u64,
     /// The position of the block that says where each function body begins.
     body_index: Option<u64>,
@@ -45,8 +30,8 @@ pub(super) struct Module<'a> {
     triple: Option<Record>,
     data_layout: Option<Record>,
     assembly: Option<Record>,
-    /// Variables, functions, aliases and ifuncs. They take the first value numbers, in this order.
-    globals: Vec<Record>,
+    /// They take the first value numbers, in this order.
+    pub(super) globals: Vec<GlobalRecord>,
 }
 
 impl<'a> Module<'a> {
@@ -61,14 +46,20 @@ impl<'a> Module<'a> {
             triple: None,
             data_layout: None,
             assembly: None,
-            globals: Vec::with_capacity(USUAL_COUNT),
+            globals: Vec::new(),
         };
-        while let Some(entry) = module.block.next()? {
+        let mut collector = Collector {
+            globals: Vec::with_capacity(USUAL_COUNT),
+            names: at.names,
+            budget,
+        };
+        while let Some(entry) = module.block.next_with(&mut collector)? {
             match entry {
                 Entry::Record(record) => module.note_record(record)?,
                 Entry::Block(block) => module.note_block(block, memos)?,
             }
         }
+        module.globals = collector.globals;
         Ok(module)
     }
 
@@ -85,10 +76,6 @@ impl<'a> Module<'a> {
             TRIPLE => self.triple = Some(record),
             DATA_LAYOUT => self.data_layout = Some(record),
             ASSEMBLY => self.assembly = Some(record),
-            VARIABLE | FUNCTION | ALIAS | IFUNC => {
-                self.block.budget.charge_for::<Definition>(1)?;
-                self.globals.push(record);
-            }
             _ => {}
         }
         Ok(())
@@ -124,17 +111,13 @@ impl<'a> Module<'a> {
 
     /// `None` unless the index leads to a body.
     fn end_of_bodies(&mut self, index: u64) -> Option<u64> {
-        const FUNCTION_OFFSET: u32 = 3;
         // A file may state its index's place again and again.
         let rest = self.block.bits().rest();
         self.block.budget.charge(rest.len()).ok()?;
         let index = self.block_at(index, block_id::VALUE_NAMES)?;
-        let (mut index, mut last) = (self.enter_at(index), 0);
-        while let Some(record) = index.find(FUNCTION_OFFSET).ok()? {
-            let [_value, offset] = index.operands(record).ok()?.require().ok()?;
-            last = last.max(offset);
-        }
-        self.block_at(self.position_of(last)?, block_id::FUNCTION_BODY)?;
+        let (mut index, mut last) = (self.enter_at(index), LastBody { offset: 0 });
+        while index.next_with(&mut last).ok()?.is_some() {}
+        self.block_at(self.position_of(last.offset)?, block_id::FUNCTION_BODY)?;
         Some(self.block.bits().position())
     }
 
@@ -188,87 +171,24 @@ impl<'a> Module<'a> {
         Ok(operands.map(Operands::into_bytes).unwrap_or_default())
     }
 
-    pub(super) fn names_size(&self) -> usize {
-        self.names.len()
-    }
-
-    pub(super) fn global_count(&self) -> u64 {
-        self.globals.len() as u64
-    }
-
-    pub(super) fn globals(&self) -> Result<Vec<Global<'a>>> {
-        let global = |record: &Record| {
-            let mut operands = self.block.operands(*record)?;
-            let [offset, size, _, _, third, linkage_code] = operands.require()?;
-            let (kind, is_declaration) = match record.code {
-                FUNCTION => (GlobalKind::Function, third != 0),
-                // The operand is the initialiser.
-                VARIABLE => (GlobalKind::Variable, third == 0),
-                ALIAS => (GlobalKind::Alias, false),
-                _ => (GlobalKind::Ifunc, false),
-            };
-            Ok(Global {
-                name: self.name(offset, size)?.into(),
-                kind,
-                linkage: linkage(linkage_code),
-                is_declaration,
-            })
-        };
-        self.globals.iter().map(global).collect()
-    }
-
-    /// The functions that have a body.
-    pub(super) fn definitions(&self) -> impl Iterator<Item = Result<Definition<'a>>> {
-        let functions = (0..)
-            .zip(&self.globals)
-            .filter(|(_, it)| it.code == FUNCTION);
-        functions.filter_map(|(value, record)| self.definition(value, *record).transpose())
-    }
-
-    fn definition(&self, value: u64, record: Record) -> Result<Option<Definition<'a>>> {
-        let mut operands = self.block.operands(record)?;
-        let [offset, size, signature, convention, is_declaration] = operands.require()?;
-        if is_declaration != 0 {
-            return Ok(None);
-        }
-        let [linkage_code, attribute_list] = operands.require()?;
-        operands.pass(7);
-        let [comdat] = operands.require()?;
-        Ok(Some(Definition {
-            name: self.name(offset, size)?,
-            value,
-            signature,
-            convention,
-            attribute_list,
-            linkage: linkage(linkage_code),
-            in_comdat: comdat != 0,
-        }))
-    }
-
-    /// The values that ifuncs name as their resolvers.
-    pub(super) fn resolvers(&self) -> impl Iterator<Item = Result<u64>> {
-        let ifuncs = self.globals.iter().filter(|record| record.code == IFUNC);
-        ifuncs.map(|record| {
-            let [.., resolver] = self.block.operands(*record)?.require::<5>()?;
-            Ok(resolver)
-        })
-    }
-
-    fn name(&self, offset: u64, size: u64) -> Result<&'a [u8]> {
-        let Some(name) = super::slice(self.names, offset, size) else {
-            bail!("invalid bitcode: a name lies outside the string table");
-        };
-        self.block.budget.charge(name.len())?;
-        Ok(name)
+    pub(super) fn symbols(&self) -> Vec<Global<'a>> {
+        let each = self.globals.iter().map(|global| self.names.symbol(global));
+        each.collect()
     }
 }
 
-fn linkage(code: u64) -> Linkage {
-    match code {
-        3 | 9 | 13 | 14 => Linkage::Local,
-        1 | 4 | 7 | 10 | 11 | 16..=19 => Linkage::Weak,
-        8 => Linkage::Common,
-        12 => Linkage::AvailableExternally,
-        _ => Linkage::External,
+struct LastBody {
+    offset: u64,
+}
+
+impl<'a> Visitor<'a> for LastBody {
+    #[inline(always)]
+    fn visit(&mut self, code: u32, operands: &mut impl Fields<'a>) -> Result<()> {
+        const FUNCTION_OFFSET: u32 = 3;
+        if code == FUNCTION_OFFSET {
+            let [_value, offset] = operands.require()?;
+            self.offset = self.offset.max(offset);
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Offsets that are stored as the differences between them.
 
-use super::abbreviation::Run;
+use super::USUAL_COUNT;
+use super::operands::Run;
 use crate::budget::Budget;
 use crate::error::Result;
 
@@ -13,7 +14,7 @@ pub(super) struct Sums<'a> {
 
 impl<'a> Sums<'a> {
     pub(super) fn new(values: Run<'a>) -> Self {
-        let mut known = Vec::with_capacity(values.left.min(1 << 12) + 1);
+        let mut known = Vec::with_capacity(4 * USUAL_COUNT);
         known.push(0);
         Self {
             known,

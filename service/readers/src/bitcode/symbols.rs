@@ -30,9 +30,9 @@ pub(super) fn prepared(
         return Ok(None);
     };
     let mut table = SymbolTable::default();
-    table.reserve(entries.len(), last.names.len());
+    table.reserve(entries.len(), last.names.bytes.len());
     for entry in entries {
-        let Some((name, flags)) = decode(entry, last.names) else {
+        let Some((name, flags)) = decode(entry, last.names.bytes) else {
             return Ok(None);
         };
         if flags & (GLOBAL | INTERNAL_TO_LLVM) == GLOBAL {

@@ -1,8 +1,8 @@
-//! Blocks whose records are numbered in order: types, constants and attribute lists.
+//! Blocks whose records are numbered in order: types and constants.
 
 use super::USUAL_COUNT;
-use super::abbreviation::Operands;
 use super::block::{Block, Record};
+use super::operands::Operands;
 use crate::error::{Result, bail};
 
 pub(super) enum Role {

@@ -3,14 +3,16 @@
 use foldhash::HashMap;
 use subtarget_rules::ir_type::{FloatType, Type, TypeId, Types};
 
-use super::block_id;
 use super::module::Module;
+use super::operands::Fields;
 use super::table::{Role, Table};
+use super::{block_id, narrow};
 use crate::budget::Budget;
 use crate::bytes::lossy;
 use crate::error::{Result, bail};
 
 const COUNT: u32 = 1;
+const DOUBLE: u32 = 4;
 const OPAQUE: u32 = 6;
 const INTEGER: u32 = 7;
 const TYPED_POINTER: u32 = 8;
@@ -22,6 +24,12 @@ const NAMED_STRUCT: u32 = 20;
 const FUNCTION: u32 = 21;
 const POINTER: u32 = 25;
 const TARGET: u32 = 26;
+
+/// The types of the numbers that module flags hold.
+pub(super) enum NumberType {
+    Integer { bits: u64 },
+    Double,
+}
 
 pub(super) struct TypeTable<'a> {
     table: Table<'a>,
@@ -46,9 +54,12 @@ impl<'a> TypeTable<'a> {
         }
     }
 
-    pub(super) fn integer_bits(&mut self, number: u64) -> Result<Option<u64>> {
-        let (code, mut operands) = self.table.get(number)?;
-        Ok(operands.next().filter(|_| code == INTEGER))
+    pub(super) fn number_type(&mut self, number: u64) -> Result<Option<NumberType>> {
+        Ok(match self.table.get(number)? {
+            (INTEGER, mut operands) => operands.next().map(|bits| NumberType::Integer { bits }),
+            (DOUBLE, _) => Some(NumberType::Double),
+            _ => None,
+        })
     }
 
     /// The numbers of the parameters' types in a function type.
@@ -80,7 +91,6 @@ impl<'a> TypeTable<'a> {
     fn translate(&mut self, number: u64, types: &mut Types) -> Result<Type> {
         let (code, operands) = self.table.get(number)?;
         let operands = operands.into_values(self.budget)?;
-        let narrow = |value: u64| u32::try_from(value).unwrap_or(u32::MAX);
         Ok(match (code, &operands[..]) {
             (INTEGER, &[bits, ..]) => Type::Integer { bits: narrow(bits) },
             (POINTER, &[space, ..]) | (TYPED_POINTER, &[_, space, ..]) => Type::Pointer {
@@ -132,7 +142,7 @@ fn without_operands(code: u32) -> Type {
     match code {
         2 => Type::Void,
         3 => Type::Float(FloatType::Float),
-        4 => Type::Float(FloatType::Double),
+        DOUBLE => Type::Float(FloatType::Double),
         10 => Type::Float(FloatType::Half),
         13 => Type::Float(FloatType::X86Fp80),
         14 => Type::Float(FloatType::Fp128),

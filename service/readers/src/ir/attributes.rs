@@ -18,6 +18,14 @@ pub(crate) struct Inlining {
     pub(crate) alwaysinline: bool,
 }
 
+impl Inlining {
+    fn add(&mut self, other: Self) {
+        self.noinline |= other.noinline;
+        self.optnone |= other.optnone;
+        self.alwaysinline |= other.alwaysinline;
+    }
+}
+
 /// The attributes without a value that matter.
 #[derive(Clone, Copy)]
 pub(crate) enum Keyword {
@@ -54,10 +62,20 @@ impl AttributeList {
             budget.charge(size_of::<(Str, Str)>() + key.len() + value.len())?;
             self.add_string(key.clone(), value.clone());
         }
-        self.inlining.noinline |= group.inlining.noinline;
-        self.inlining.optnone |= group.inlining.optnone;
-        self.inlining.alwaysinline |= group.inlining.alwaysinline;
+        self.inlining.add(group.inlining);
         Ok(())
+    }
+
+    /// These attributes and then `rest`, whose strings are shared if they are the only ones.
+    #[inline]
+    pub(crate) fn followed_by(mut self, mut rest: FunctionAttributes) -> FunctionAttributes {
+        rest.inlining.add(self.inlining);
+        if !self.strings.is_empty() {
+            let later = rest.strings.iter();
+            (self.strings).extend(later.map(|(key, value)| (key.clone(), value.clone())));
+            rest.strings = self.strings.into_iter().collect();
+        }
+        rest
     }
 
     pub(crate) fn finish(self) -> FunctionAttributes {

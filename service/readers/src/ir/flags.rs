@@ -1,6 +1,6 @@
 //! Module flags, from the metadata of either form.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use subtarget_rules::summary::{FlagValue, ModuleFlag, Str};
 
 use crate::Context;
@@ -8,6 +8,8 @@ use crate::error::{Result, bail};
 
 /// The name of the metadata that lists the flags.
 pub(crate) const LIST_NAME: &[u8] = b"llvm.module.flags";
+
+const USUAL_FLAGS: usize = 16;
 
 /// Leads to a piece of metadata; only the [`Metadata`] that gave it knows how.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,6 +33,11 @@ impl Item {
             _ => Self::OTHER,
         }
     }
+
+    /// Profile summaries hold one.
+    pub(crate) fn double(bits: u64) -> Self {
+        Self::Leaf(FlagValue::Node(Fnv::EMPTY.number(b'd', bits).0))
+    }
 }
 
 pub(crate) trait Metadata {
@@ -47,7 +54,7 @@ pub(crate) fn read(
     let mut values = Values {
         metadata,
         context,
-        tuples: HashMap::default(),
+        known: HashMap::with_capacity(USUAL_FLAGS),
     };
     let mut flags = Vec::with_capacity(listed.len());
     for &reference in listed {
@@ -60,7 +67,7 @@ struct Values<'a, 'c, M> {
     metadata: &'a mut M,
     context: &'a mut Context<'c>,
     /// A tuple is `Other` while it is being read, which ends cycles.
-    tuples: HashMap<Reference, FlagValue>,
+    known: HashMap<Reference, FlagValue>,
 }
 
 impl<M: Metadata> Values<'_, '_, M> {
@@ -85,20 +92,26 @@ impl<M: Metadata> Values<'_, '_, M> {
     }
 
     fn value(&mut self, reference: Reference, depth: usize) -> Result<FlagValue> {
-        let value = match self.tuples.get(&reference) {
+        let value = match self.known.get(&reference) {
             Some(known) => known.clone(),
             None => match self.metadata.item(reference, self.context)? {
+                // These are slow to reach, and most flags have one of a few.
+                Item::Leaf(value @ FlagValue::Integer { .. }) => self.keep(reference, value),
                 Item::Leaf(value) => value,
                 Item::Tuple(operands) => {
-                    self.tuples.insert(reference, FlagValue::Other);
+                    self.keep(reference, FlagValue::Other);
                     let value = self.tuple(&operands, depth + 1)?;
-                    self.tuples.insert(reference, value.clone());
-                    value
+                    self.keep(reference, value)
                 }
             },
         };
         self.context.budget.charge(weight(&value))?;
         Ok(value)
+    }
+
+    fn keep(&mut self, reference: Reference, value: FlagValue) -> FlagValue {
+        self.known.insert(reference, value.clone());
+        value
     }
 
     fn tuple(&mut self, operands: &[Reference], depth: usize) -> Result<FlagValue> {

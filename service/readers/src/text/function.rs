@@ -1,6 +1,7 @@
 //! Function headers and attribute groups.
 
 use foldhash::HashMap;
+use subtarget_rules::summary::Str;
 
 use super::lexer::{Identity, Lexer, Name, Token, decimal, unescape};
 use super::outline::Scanner;
@@ -92,6 +93,7 @@ impl<'a> Scanner<'a, '_, '_> {
                 token => self.attribute(token, &mut attributes.in_place)?,
             }
         }
+        (self.context.budget).charge_for::<(Definition, Global)>(1)?;
         self.outline.definitions.push(Definition {
             global: self.outline.globals.len() - 1,
             name: name.identity(),
@@ -174,6 +176,8 @@ impl<'a> Scanner<'a, '_, '_> {
                 let value = has_value.then(|| self.lexer.expect_string()).transpose()?;
                 let (key, value) = (unescape(key), value.unwrap_or_default());
                 self.vector_names.offer_attribute(&key, &value);
+                // Lists grow by doubling, and are copied once.
+                self.context.budget.charge_for::<(Str, Str)>(3)?;
                 let strings = &mut self.context.memos.strings;
                 list.add_string(strings.intern(&key), strings.intern(&value));
             }

@@ -21,8 +21,10 @@ pub(super) enum Token<'a> {
     Metadata(&'a [u8]),
     /// `#7`
     AttributeGroup(&'a [u8]),
-    /// `$comdat` or `^7`.
-    OtherName,
+    /// `$name`
+    Comdat,
+    /// `^7`
+    SummaryEntry,
     Mark(u8),
     End,
 }
@@ -71,7 +73,6 @@ const IN_WORD: [bool; 256] = {
     table
 };
 
-#[derive(Clone)]
 pub(super) struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
@@ -129,7 +130,8 @@ impl<'a> Lexer<'a> {
             b'@' => Token::Global(self.name()?),
             b'%' => Token::Local(self.name()?),
             b'#' => Token::AttributeGroup(self.word()),
-            b'$' | b'^' => self.name().map(|_| Token::OtherName)?,
+            b'$' => self.name().map(|_| Token::Comdat)?,
+            b'^' => self.name().map(|_| Token::SummaryEntry)?,
             b'=' | b',' | b'*' | b':' | b'|' => Token::Mark(first),
             b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' => Token::Mark(first),
             _ => return Err(self.error(format_args!("unexpected '{}'", first.escape_ascii()))),

@@ -53,6 +53,7 @@ impl Metadata for Tuples<'_> {
                 (Some(bits), Some(value)) => Item::integer(bits, value),
                 _ => Item::OTHER,
             },
+            Token::Word(b"double") => double(lexer.next()?).map_or(Item::OTHER, Item::double),
             _ => Item::OTHER,
         };
         context.budget.charge(lexer.position() - start)?;
@@ -70,6 +71,17 @@ fn integer(token: Token) -> Option<u64> {
         }
         Token::Word(digits) => decimal(digits),
         _ => None,
+    }
+}
+
+fn double(token: Token) -> Option<u64> {
+    let Token::Word(word) = token else {
+        return None;
+    };
+    let word = str::from_utf8(word).ok()?;
+    match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok().map(f64::to_bits),
     }
 }
 

@@ -11,6 +11,7 @@ use super::metadata::{self, TupleAt};
 use crate::Context;
 use crate::error::{ReadError, Result};
 use crate::format::unsupported;
+use crate::ir::LIBRARIES_NAME;
 use crate::ir::attributes::AttributeList;
 use crate::ir::flags::{self, Reference};
 use crate::ir::symbols::{Global, GlobalKind, Linkage};
@@ -28,6 +29,9 @@ pub(super) struct Outline<'a> {
     pub(super) named_types: Vec<NamedType<'a>>,
     pub(super) tuples: Vec<TupleAt>,
     pub(super) flags: Vec<Reference>,
+    pub(super) names_libraries: bool,
+    /// It has entries such as `^0 = module: …`.
+    pub(super) has_summary: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -88,7 +92,10 @@ impl<'a> Scanner<'a, '_, '_> {
             Token::Word(b"source_filename") => drop(self.assigned_string()?),
             Token::Global(name) => return self.global(name),
             Token::Local(name) => return self.named_type(name),
-            _ if self.begins_entity(first)? => return self.skip_entity(),
+            _ if self.begins_entity(first)? => {
+                self.outline.has_summary |= first == Token::SummaryEntry;
+                return self.skip_entity();
+            }
             _ => return Err(self.lexer.expected("a definition or a declaration")),
         }
         self.lexer.next()
@@ -105,9 +112,11 @@ impl<'a> Scanner<'a, '_, '_> {
             // Not the type `target(…)`, nor a summary's `module:`.
             Token::Word(b"target") => matches!(self.lexer.peek()?, Some(b't' | b'd')),
             Token::Word(b"module") => self.lexer.peek()? == Some(b'a'),
-            Token::Global(_) | Token::Local(_) | Token::Metadata(_) | Token::OtherName => {
-                self.lexer.peek()? == Some(b'=')
-            }
+            Token::Global(_)
+            | Token::Local(_)
+            | Token::Metadata(_)
+            | Token::Comdat
+            | Token::SummaryEntry => self.lexer.peek()? == Some(b'='),
             _ => false,
         })
     }
@@ -207,6 +216,8 @@ impl<'a> Scanner<'a, '_, '_> {
                 let listed = metadata::operands(&mut self.lexer)?;
                 self.outline.flags.extend(listed);
                 return Ok(());
+            } else if *unescape(name) == *LIBRARIES_NAME {
+                self.outline.names_libraries |= self.lexer.peek()? != Some(b'}');
             }
         }
         self.lexer.skip_brackets(open, |_, _| Ok(()))

@@ -30,6 +30,8 @@ fn marks<const N: usize>(marks: [(bool, &str); N]) -> String {
 
 fn ir(summary: &IrSummary, lines: &mut Vec<String>) {
     lines.push(format!("form {:?}", summary.form));
+    let libraries = marks([(summary.names_libraries, "libraries")]);
+    lines.push(format!("lto {:?}{libraries}", summary.lto));
     lines.push(format!("triple {}", summary.triple));
     for flag in summary.flags.iter() {
         let (key, behavior, value) = (&flag.key, flag.behavior, &flag.value);
@@ -52,7 +54,6 @@ fn function((name, function): (&str, Function)) -> String {
         (function.alwaysinline, "alwaysinline"),
         (function.in_comdat, "comdat"),
         (function.is_local, "local"),
-        (function.is_resolver, "resolver"),
     ]);
     format!("function {name:?} {}{marks}", function.group)
 }
@@ -62,6 +63,7 @@ fn elf(summary: &ElfSummary, lines: &mut Vec<String>) {
         (summary.is_64_bit, "64-bit"),
         (summary.is_big_endian, "big-endian"),
         (summary.has_code, "code"),
+        (summary.names_libraries, "libraries"),
     ]);
     lines.push(format!(
         "elf {:?} machine={} flags={:#x} abi={}.{}{marks}",

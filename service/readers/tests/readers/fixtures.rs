@@ -77,7 +77,7 @@ fn functions_are_grouped_by_their_string_attributes() {
         "group 1 (resolvers)",
         "group 2 _ZGVdM4v_borrowed= note=café strictfp=",
         r#"function "plain" 0"#,
-        r#"function "choose" 1 local resolver"#,
+        r#"function "choose" 1 local"#,
         r#"function "shared" 0 noinline optnone comdat"#,
         r#"function "\u{1}borrowed" 2 alwaysinline"#,
     ];
@@ -103,6 +103,40 @@ fn a_split_unit_lists_each_function_once() {
         r#"function "_Z5countRK5Shape" 0"#,
     ];
     check(fixture("split.bc"), &["function"], &expected);
+}
+
+#[test]
+fn a_module_says_how_it_takes_part_in_a_link() {
+    let summary = r#"^0 = module: (path: "a", hash: (0, 0, 0, 0, 0))"#;
+    let full = r#"!llvm.module.flags = !{!0} !0 = !{i32 1, !"ThinLTO", i32 0}"#;
+    for (file, expected) in [
+        (fixture("module.bc"), "lto Full libraries"),
+        (fixture("debug.bc"), "lto Thin"),
+        (fixture("split.bc"), "lto Split"),
+        (summary.into(), "lto Thin"),
+        (format!("{full} {summary}").into(), "lto Full"),
+        (
+            "$a = comdat any !llvm.dependent-libraries = !{}".into(),
+            "lto Full",
+        ),
+    ] {
+        check(file, &["lto"], &[expected]);
+    }
+}
+
+#[test]
+fn profile_summaries_can_be_compared_although_they_hold_a_double() {
+    let flag = |count: u32, ratio: &str| {
+        let text = format!(
+            r#"!llvm.module.flags = !{{!0}} !0 = !{{i32 1, !"k", !{{i64 {count}, double {ratio}}}}}"#
+        );
+        let summary = read(text).unwrap().summary;
+        let ir = summary.modules_at(0).next().unwrap().ir().unwrap();
+        ir.flags[0].value.clone()
+    };
+    assert_eq!(flag(1, "5.000000e-01"), flag(1, "0x3FE0000000000000"));
+    assert_ne!(flag(1, "0.5"), flag(2, "0.5"));
+    assert_ne!(flag(1, "0.5"), flag(1, "0.25"));
 }
 
 #[test]

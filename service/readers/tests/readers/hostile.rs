@@ -4,7 +4,7 @@ use subtarget_readers::{Parts, Reader};
 
 use crate::bitstream::{Part, Stream};
 use crate::elf::{ATTRIBUTES, RISCV, object, subsection, symbol, with_symbols};
-use crate::{check, check_refusal};
+use crate::{check, check_refusal, read};
 
 const EXPANDS: &str = "times its size";
 const LONG: usize = 20_000;
@@ -44,7 +44,8 @@ fn malformed_bitstreams_are_refused() {
         (with_tail(&[Array, Array]), "malformed array"),
         (with_tail(&[Fixed(33)]), "wider than 32 bits"),
         (stream().abbreviation(&[]), "no record code"),
-        (stream().fixed(4, 2).vbr(5, huge), "unknown encoding"),
+        (stream().fixed(4, 2).vbr(5, 9), "unknown encoding"),
+        (stream().fixed(4, 2).vbr(5, huge), EXPANDS),
         (stream().fixed(4, 9), "abbreviation is not defined"),
         (function(stream(), huge, 0), "outside the string table"),
         (function(stream(), 0, huge), "is not defined"),
@@ -102,6 +103,51 @@ fn a_long_attribute_group_is_decoded_once_for_all_its_lists() {
     check(module.into_file(b""), &["group"], &[&expected]);
 }
 
+/// A module of one function, whose attribute group lies `shift` records of 22 bits into its block.
+fn with_attributes(shift: u64, values: &[u64]) -> Vec<u8> {
+    let group = [&[1, u32::MAX.into()], values].concat();
+    let groups = stream().repeat(shift, |groups, _| groups.record(0, &[0]));
+    let module = stream()
+        .block(10, groups.record(3, &group))
+        .block(9, stream().record(2, &[1]));
+    function(module, 0, 1).into_file(b"")
+}
+
+#[test]
+fn remembered_attributes_are_never_taken_for_others_that_differ_in_one_letter() {
+    const NO_INLINE: [u64; 2] = [0, 14];
+    const STRICT_FP: [u64; 2] = [0, 54];
+    let mut reader = Reader::default();
+    let letters = (0..40).flat_map(|at| [(at, b'k'), (at, b'j'), (at, 7)]);
+    for (shift, (at, letter)) in (0..4).flat_map(|it| letters.clone().map(move |of| (it, of))) {
+        let mut key = [u64::from(b'k'); 40];
+        key[at] = letter.into();
+        let string = [&[3], &key[..], &[0]].concat();
+        for parts in [
+            [&string[..], &[]],
+            [&NO_INLINE, &string],
+            [&STRICT_FP, &string],
+            [&string, &NO_INLINE],
+        ] {
+            let file = with_attributes(shift, &parts.concat());
+            assert_eq!(reader.read(&file, Parts::ALL), Ok(read(&file).unwrap()));
+        }
+    }
+}
+
+#[test]
+fn attributes_read_the_same_with_an_abbreviation() {
+    let values = [1, u32::MAX.into(), 0, 14, 4, 107, 0, 118, 0, 0, 54];
+    let parts = [&[3], &values[..]].concat().into_iter().map(Part::Literal);
+    let group = stream().abbreviation(&Vec::from_iter(parts)).fixed(4, 4);
+    let module = stream().block(10, group).block(9, stream().record(2, &[1]));
+    let expected = ["group 0 k=v strictfp=", r#"function "" 0 noinline"#];
+    let abbreviated = function(module, 0, 1).into_file(b"");
+    for file in [abbreviated, with_attributes(0, &values[2..])] {
+        check(file, &["group", "function"], &expected);
+    }
+}
+
 #[test]
 fn elf_files_and_archives_cannot_repeat_long_things_without_bound() {
     let name = [&[b'n'; LONG][..], b"\0"].concat();
@@ -111,9 +157,12 @@ fn elf_files_and_archives_cannot_repeat_long_things_without_bound() {
     check_refusal(object(RISCV, &[(ATTRIBUTES, &section)], MANY), EXPANDS);
 
     let header = |name: &str, size: usize| format!("{name:<48}{size:<10}`\n");
-    let names = header("//", LONG + 2) + &"n".repeat(LONG) + "/\n";
-    let archive = format!("!<arch>\n{names}{}", header("/0", 0).repeat(MANY));
-    check_refusal(archive, EXPANDS);
+    let archive = |name_size: usize| {
+        let names = header("//", name_size + 2) + &"n".repeat(name_size) + "/\n";
+        format!("!<arch>\n{names}{}", header("/0", 0).repeat(2 * MANY))
+    };
+    check_refusal(archive(4096), EXPANDS);
+    check_refusal(archive(4098), "name is longer than 4096 bytes");
 }
 
 #[test]
@@ -122,6 +171,9 @@ fn text_cannot_repeat_long_things_without_bound() {
     let functions = (0..MANY).map(|n| format!("define void @f{n}() \"{n}\" #0 {{}}\n"));
     let group = format!("attributes #0 = {{ \"{long}\" }}");
     check_refusal(functions.collect::<String>() + &group, EXPANDS);
+
+    let empty_keys = r#""""#.repeat(5 * LONG);
+    check_refusal(format!("attributes #0 = {{{empty_keys}}}"), EXPANDS);
 
     let listed = ["!0"; MANY].join(",");
     let flags = format!("!llvm.module.flags = !{{{listed}}} !0 = !{{i32 1, !\"k\", !\"{long}\"}}");

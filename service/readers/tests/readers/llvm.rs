@@ -110,3 +110,35 @@ fn a_large_module_reads_as_llvm_reads_it() {
         check_against_disassembly(&file);
     }
 }
+
+#[test]
+#[ignore = "needs clang-22"]
+fn a_pragma_for_a_library_shows_in_every_form() {
+    let directory = tempfile::tempdir().unwrap();
+    let [source, file] = ["source.c", "unit.o"].map(|name| directory.path().join(name));
+    for (text, is_named) in [
+        ("#pragma comment(lib, \"m\")\nint a;", true),
+        ("int a;", false),
+    ] {
+        fs::write(&source, text).unwrap();
+        for form in ["-c", "-c -flto=thin -g", "-S -emit-llvm"] {
+            run(&format!("clang-22 {form}"), &source, Some(&file));
+            let lines = describe::lines(&read(fs::read(&file).unwrap()).unwrap());
+            let is_shown = lines.iter().any(|line| line.ends_with(" libraries"));
+            assert_eq!(is_shown, is_named, "{form}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22"]
+fn many_kernels_of_one_signature_are_not_too_many() {
+    let directory = tempfile::tempdir().unwrap();
+    let [source, file] = ["source.ll", "kernels.bc"].map(|name| directory.path().join(name));
+    let parameters = ["ptr addrspace(1) noundef readonly align 4"; 48].join(", ");
+    let kernel = |n| format!("define amdgpu_kernel void @k{n}({parameters}) {{ ret void }}\n");
+    fs::write(&source, (0..2000).map(kernel).collect::<String>()).unwrap();
+    run("llvm-as-22", &source, Some(&file));
+    let facts = read(fs::read(file).unwrap()).unwrap();
+    assert_eq!(facts.interfaces[0].kernels.len(), 2000);
+}

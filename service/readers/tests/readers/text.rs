@@ -67,14 +67,16 @@ fn typed_pointers_are_read() {
     let text = "%list = type { %list addrspace(1)* }
         @f = ifunc void (), void ()* ()* bitcast (i8* ()* @pick to void ()* ()*)
         define i8* @pick() {}
-        define amdgpu_kernel void @k(%list addrspace(4)* byref(%list) %a, i8** align(8) %b) {}";
+        define amdgpu_kernel void @k(%list addrspace(4)* byref(%list) %a, i8** align(8) %b) \"k\" {}";
     let expected = [
-        r#"function "pick" 0 resolver"#,
-        r#"function "k" 0"#,
-        "kernel k(byref(%list) align None, ptr) 0",
+        "group 0 (resolvers)",
+        "group 1 k=",
+        r#"function "pick" 0"#,
+        r#"function "k" 1"#,
+        "kernel k(byref(%list) align None, ptr) 1",
         "type list = { ptr addrspace(1) }",
     ];
-    check(text, &["function", "kernel", "type"], &expected);
+    check(text, &["group", "function", "kernel", "type"], &expected);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use super::{Fatal, Resolver, TargetAbi};
 use crate::target::riscv::{Abi, Convention, Isa, Xlen};
-use crate::target::wording::{listed, quoted};
 use crate::target::{Flag, Subtarget};
+use crate::wording::{listed, quoted};
 use crate::{Code, Diagnostic, Severity, Text, text};
 
 impl Resolver<'_> {

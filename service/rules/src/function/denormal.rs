@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::summary::Attributes;
-use crate::target::wording::quoted;
+use crate::wording::quoted;
 use crate::{Refusal, Text, TextPart, text};
 
 pub(super) const GENERAL: &str = "denormal-fp-math";

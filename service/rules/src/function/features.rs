@@ -1,10 +1,13 @@
 //! The features that a back end gives one function, which are what its inliner compares.
+//!
+//! LLVM builds these in its code generator, whose defaults differ from those of the assembler's
+//! subtarget, which [`Target::resolve`] follows.
 
 use super::{is_true, value};
 use crate::summary::Attributes;
 use crate::target::tables::Vocabulary;
-use crate::target::wording::{listed_up_to, quoted};
 use crate::target::{BackEnd, FeatureSet, Flag, Target, Triple, x86};
+use crate::wording::{listed_up_to, quoted};
 use crate::{Code, Diagnostic, Text, Toolchain, text};
 
 const WAVE_SIZES: [&str; 3] = ["wavefrontsize16", "wavefrontsize32", "wavefrontsize64"];

@@ -4,10 +4,11 @@ use super::denormal::Modes;
 use super::features::{self, Features};
 use super::{STRICTFP, is_true, merging, value};
 use crate::summary::Attributes;
-use crate::target::wording::{listed_up_to, quoted};
 use crate::target::{Target, Triple};
+use crate::wording::{listed_up_to, quoted};
 use crate::{Code, Diagnostic, Refusal, Severity, Text, Toolchain, is_sound, text};
 
+const NO_BUILTINS: &str = "no-builtins";
 const SAMPLE_PROFILE: &str = "use-sample-profile";
 /// Caller and callee must agree on these.
 const RETURN_SIGNING: [&str; 3] = [
@@ -147,6 +148,7 @@ impl Call<'_> {
                 .into_iter()
                 .flatten(),
         );
+        found.extend(self.builtins());
         found.extend(self.instrumentation());
         match self.target {
             Target::Amdgcn => found.extend(self.gpu_modes()),
@@ -182,6 +184,16 @@ impl Call<'_> {
             )
             .with_help("build the caller with -ffp-model=strict too, or the callee without it")
         })
+    }
+
+    /// Inlined code must not come to have its calls taken for the C library's.
+    fn builtins(&self) -> Option<Diagnostic> {
+        let keys = self.callee.attributes.iter().map(|(key, _)| &**key);
+        let mut banned = keys.filter(|&key| key == NO_BUILTINS || key.starts_with("no-builtin-"));
+        let key = banned.find(|key| !self.caller.has(key) && !self.caller.has(NO_BUILTINS))?;
+        let message = text!["only the callee has ", quoted(key)];
+        let help = "build the caller with the callee's -ffreestanding or -fno-builtin options";
+        Some(Diagnostic::error(Code::InlineModeMismatch, message).with_help(help))
     }
 
     fn instrumentation(&self) -> impl Iterator<Item = Diagnostic> {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
 use super::denormal::{self, Clash, Mode, Modes};
 use super::{
     APPROX_FUNC, LESS_PRECISE_FMAD, NO_INFS, NO_NANS, NO_SIGNED_ZEROS, STRICTFP, UNSAFE, sole_ir,
 };
+use crate::memo::Memo;
 use crate::summary::{Attributes, FileSummary, FunctionTable, IrSummary, Str};
-use crate::target::wording::{listed, quoted};
 use crate::target::{Target, Triple};
+use crate::wording::{listed, quoted};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
 
 const NO_TRAPPING: &str = "no-trapping-math";
@@ -168,8 +167,7 @@ fn link_builtin<'a, 'g>(
     options: Modes,
 ) -> Result<ResolvedLibrary<'a>, Refusal> {
     let mut groups = Vec::new();
-    let mut changes: Vec<(Vec<Clash>, Vec<&str>)> = Vec::new();
-    let mut positions = HashMap::default();
+    let mut changes = Memo::default();
     for (attributes, members) in library {
         let mut group = ResolvedGroup::new(&members, float_attributes(attributes, set));
         let first = group.functions.first().copied().unwrap_or_default();
@@ -180,15 +178,13 @@ fn link_builtin<'a, 'g>(
         let clashes = before.clashes(set_modes(before, options, &mut group.float_attributes));
         if !clashes.is_empty() {
             group.denormal_changed = true;
-            let at = *positions.entry(clashes).or_insert_with_key(|clashes| {
-                changes.push((clashes.clone(), Vec::new()));
-                changes.len() - 1
-            });
-            changes[at].1.extend(&group.functions);
+            let (_, functions) = changes.get(clashes.clone(), || (clashes, Vec::<&str>::new()));
+            functions.extend(&group.functions);
         }
         groups.push(group);
     }
     let diagnostics = changes
+        .values()
         .iter()
         .map(|(clashes, functions)| mode_changed(clashes, functions));
     Ok(ResolvedLibrary {

@@ -1,9 +1,10 @@
 //! 32-bit Arm: whether all code passes floating-point arguments in the same registers.
 
 use super::BLAME;
-use crate::sections::{Finding, is_linked_in};
+use crate::finding::Finding;
+use crate::sections::is_linked_in;
 use crate::summary::{Body, Module};
-use crate::target::wording::{listed, quoted};
+use crate::wording::{listed, quoted};
 use crate::{Code, Diagnostic, text};
 
 const TAG_ABI_FP_NUMBER_MODEL: u64 = 23;

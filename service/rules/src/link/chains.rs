@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Extraction, Referrer};
-use crate::sections::Finding;
+use crate::finding::Finding;
 use crate::summary::Module;
 use crate::{Severity, Text, text};
 

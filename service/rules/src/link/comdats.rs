@@ -3,11 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::LinkInput;
+use crate::finding::Finding;
+use crate::memo::Memo;
 use crate::merge::Needs;
-use crate::sections::Finding;
 use crate::summary::{FunctionTable, Module};
-use crate::target::wording::{listed, listed_up_to, quoted};
-use crate::target::{FeatureSet, Memo};
+use crate::target::FeatureSet;
+use crate::wording::{listed, listed_up_to, quoted};
 use crate::{Code, Diagnostic, text};
 
 const MOST_FEATURES: usize = 8;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::loading::{Loader, UnitKind};
-use crate::sections::Finding;
+use crate::finding::Finding;
 use crate::target::Machine;
-use crate::target::wording::listed;
+use crate::wording::listed;
 use crate::{Code, Diagnostic, Text, Toolchain, text};
 
 /// If any bitcode is loaded, loads the bitcode that offers functions which code generation may

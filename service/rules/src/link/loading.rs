@@ -91,6 +91,13 @@ impl<'a, 'u> Loader<'a, 'u> {
         self.loaded.iter().map(|&id| &self.units[id])
     }
 
+    pub(super) fn unused(&self) -> impl Iterator<Item = &'u Unit<'a>> {
+        let mut is_unused = vec![true; self.units.len()];
+        self.loaded.iter().for_each(|&id| is_unused[id] = false);
+        let each = self.units.iter().zip(is_unused);
+        each.filter_map(|(unit, is_unused)| is_unused.then_some(unit))
+    }
+
     pub(super) fn into_extracted(self) -> Vec<Extraction<'a>> {
         self.extracted
     }

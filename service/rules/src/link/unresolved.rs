@@ -3,11 +3,11 @@
 use foldhash::HashSet;
 
 use super::loading::{Loader, UnitKind};
-use crate::sections::Finding;
+use crate::finding::Finding;
+use crate::memo::Memo;
 use crate::summary::{Module, SymbolKind};
-use crate::target::Memo;
-use crate::target::wording::{listed, subject};
 use crate::vector::{Demangler, Isa, VectorName};
+use crate::wording::{listed, subject};
 use crate::{Code, Diagnostic, Text, Toolchain, text};
 
 /// The `double` functions of glibc's libmvec.

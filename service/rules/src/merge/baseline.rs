@@ -1,13 +1,13 @@
 //! Whether modules run on the hardware that a baseline describes.
 
 use super::needs::Needs;
+use crate::finding::{Finding, sides};
 use crate::sections::amdgpu::{abi_version, gpu_flags, has_settings, processor_text};
-use crate::sections::{Finding, sides};
 use crate::summary::Module;
 use crate::target::amdgpu::{self, SETTINGS};
 use crate::target::riscv::{self, Isa, Xlen};
-use crate::target::wording::{HAS, IS, NEEDS, did_you_mean, listed, quoted, shortened, subject};
 use crate::target::{FeatureSet, Flag, Target, aarch64};
+use crate::wording::{HAS, IS, NEEDS, did_you_mean, listed, quoted, shortened, subject};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
 
 pub(crate) struct Baseline<'b> {
@@ -95,6 +95,50 @@ impl<'b> Baseline<'b> {
             findings.push(self.unverified(needs.target, unverified));
         }
         findings
+    }
+
+    /// Reports modules that pass only because a function's own extras do not count.
+    pub(crate) fn check_functions<'a>(
+        &self,
+        needs: &Needs<'a>,
+        binds: impl Fn(Module<'a>) -> bool,
+    ) -> Vec<Finding<'a>> {
+        let passing = needs.modules.iter().filter(|each| {
+            binds(each.module) && (needs.distinct[each.need].features - self.offered).is_empty()
+        });
+        let exceeding = passing.filter_map(|each| {
+            let stated = needs
+                .functions
+                .stated(each.module.ir()?, each.first_group)?;
+            let [any, all] = stated.map(|features| features - self.offered);
+            (!any.is_empty()).then_some((each.module, (any, !all.is_empty())))
+        });
+        let each = sides(exceeding).into_iter().map(|side| {
+            let (missing, is_throughout) = side.value;
+            let message = text![
+                if is_throughout {
+                    "all functions with a target in "
+                } else {
+                    "some functions in "
+                },
+                listed(&side.modules),
+                " need ",
+                listed(needs.vocabulary().names(missing)),
+                ", which the baseline ",
+                shortened(self.name),
+                " lacks"
+            ];
+            // A compiler's own helper, such as a sanitizer's constructor, states no target.
+            let finding = match is_throughout {
+                true => Diagnostic::warning,
+                false => Diagnostic::note,
+            };
+            let help =
+                "make sure that they run only after a check of the processor, or lower -march";
+            let diagnostic = finding(Code::FunctionExceedsBaseline, message).with_help(help);
+            Finding::new(diagnostic, side.modules)
+        });
+        each.collect()
     }
 
     fn shortfalls<'a>(&self, needs: &Needs<'a>, bound: &[(Module<'a>, usize)]) -> Vec<Finding<'a>> {

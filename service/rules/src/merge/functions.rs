@@ -2,15 +2,19 @@
 
 use std::borrow::Cow;
 
-use crate::sections::{Finding, sides};
+use foldhash::HashSet;
+
+use crate::finding::{Finding, sides};
+use crate::memo::Memo;
 use crate::summary::{IrSummary, Module};
 use crate::target::riscv::Isa;
-use crate::target::wording::{USES, did_you_mean, listed, quoted, subject};
-use crate::target::{FeatureSet, FunctionTarget, Memo, Target};
+use crate::target::{FeatureSet, FunctionTarget, Target};
+use crate::wording::{USES, did_you_mean, listed, quoted, subject};
 use crate::{Code, Diagnostic, Text, Toolchain, text};
 
-/// Looking for a near name is slow, and more than a few suggestions help nobody.
-const MOST_SUGGESTIONS: usize = 8;
+/// Further ones share a warning. Looking for a near name is slow, and each warning repeats the
+/// names of its modules.
+const MOST_UNKNOWN_CPUS: usize = 8;
 
 pub(super) struct Functions<'a> {
     toolchain: Toolchain,
@@ -21,13 +25,14 @@ pub(super) struct Functions<'a> {
     groups: Vec<usize>,
     /// The modules of groups that have unknown names, with the group's position in `distinct`.
     doubtful: Vec<(Module<'a>, usize)>,
+    /// Turning off an unknown feature hides no need, so these are only the enabled ones.
+    unknown_features: HashSet<Cow<'a, str>>,
 }
 
 struct Resolved<'a> {
     features: FeatureSet,
     unknown_cpu: Option<&'a str>,
-    /// Turning off an unknown feature hides no need, so these are only the enabled ones.
-    unknown_features: Vec<Cow<'a, str>>,
+    has_unknown_features: bool,
 }
 
 impl<'a> Functions<'a> {
@@ -39,6 +44,7 @@ impl<'a> Functions<'a> {
             distinct: Memo::default(),
             groups: Vec::new(),
             doubtful: Vec::new(),
+            unknown_features: HashSet::default(),
         }
     }
 
@@ -50,10 +56,9 @@ impl<'a> Functions<'a> {
         for function in ir.groups.iter().map(|group| FunctionTarget::of(ir, group)) {
             let at = self.distinct.position(function, || {
                 let subtarget = function.resolve(toolchain, target);
-                let enabled = subtarget
-                    .unknown_flags
-                    .into_iter()
-                    .filter(|flag| flag.enables);
+                let enabled = subtarget.unknown_flags.iter().filter(|flag| flag.enables);
+                let has_unknown_features = enabled.clone().next().is_some();
+                (self.unknown_features).extend(enabled.map(|flag| flag.name.clone()));
                 Resolved {
                     features: match target {
                         Target::Riscv(xlen) => {
@@ -62,12 +67,12 @@ impl<'a> Functions<'a> {
                         _ => subtarget.features & requirable,
                     },
                     unknown_cpu: (!subtarget.is_cpu_known).then_some(subtarget.cpu),
-                    unknown_features: enabled.map(|flag| flag.name).collect(),
+                    has_unknown_features,
                 }
             });
             self.groups.push(at);
             let resolved = &self.distinct[at];
-            if resolved.unknown_cpu.is_some() || !resolved.unknown_features.is_empty() {
+            if resolved.unknown_cpu.is_some() || resolved.has_unknown_features {
                 self.doubtful.push((module, at));
             }
         }
@@ -89,6 +94,16 @@ impl<'a> Functions<'a> {
         each.reduce(|a, b| a & b).unwrap_or_default()
     }
 
+    /// What the functions of a module that state a target need: any of them, and all of them.
+    pub(super) fn stated(&self, ir: &IrSummary, first_group: usize) -> Option<[FeatureSet; 2]> {
+        let groups = ir.groups.iter().zip(first_group..);
+        let stated = groups.filter(|(group, _)| {
+            !group.only_resolvers && FunctionTarget::of(ir, group).is_stated()
+        });
+        let each = stated.map(|(_, at)| [self.features(at); 2]);
+        each.reduce(|[any, all], [next, _]| [any | next, all & next])
+    }
+
     pub(super) fn unknown_names(&self) -> Vec<Finding<'a>> {
         let (toolchain, back_end) = (self.toolchain, self.target.back_end(self.toolchain));
         let warning = |code, what: Text, hint: Text, modules: Vec<Module<'a>>| {
@@ -108,36 +123,38 @@ impl<'a> Functions<'a> {
             .doubtful
             .iter()
             .map(|&(module, at)| (module, &self.distinct[at]));
-        let cpus =
+        let mut cpus =
             sides(doubtful.filter_map(|(module, resolved)| Some((module, resolved.unknown_cpu?))));
-        let cpus = cpus.into_iter().enumerate().map(|(index, side)| {
-            let known = if index < MOST_SUGGESTIONS {
-                back_end.processor_names()
-            } else {
-                &[]
-            };
-            let hint = did_you_mean(side.value, known.iter().copied());
+        let others = cpus.split_off(cpus.len().min(MOST_UNKNOWN_CPUS));
+        let cpus = cpus.into_iter().map(|side| {
+            let hint = did_you_mean(side.value, back_end.processor_names().iter().copied());
+            let what = text!["the processor ", quoted(side.value)];
+            warning(Code::UnknownCpu, what, hint, side.modules)
+        });
+        let others = others.first().map(|_| {
+            let names = listed(others.iter().map(|side| quoted(side.value)));
+            let mut users: Vec<_> = others
+                .iter()
+                .flat_map(|side| &side.modules)
+                .copied()
+                .collect();
+            users.sort_by_key(|module| (module.input, module.index));
+            users.dedup();
             warning(
                 Code::UnknownCpu,
-                text!["the processor ", quoted(side.value)],
-                hint,
-                side.modules,
+                text!["the further processors ", names],
+                Text::default(),
+                users,
             )
         });
 
-        let all = self
-            .distinct
-            .values()
-            .iter()
-            .flat_map(|resolved| &resolved.unknown_features);
-        let mut names: Vec<&str> = all.map(AsRef::as_ref).collect();
+        let mut names: Vec<&str> = self.unknown_features.iter().map(AsRef::as_ref).collect();
         names.sort_unstable();
-        names.dedup();
         let features = names.first().map(|&first| {
             let users = self
                 .doubtful
                 .iter()
-                .filter(|&&(_, at)| !self.distinct[at].unknown_features.is_empty());
+                .filter(|&&(_, at)| self.distinct[at].has_unknown_features);
             let mut users: Vec<_> = users.map(|&(module, _)| module).collect();
             users.dedup();
             let (noun, hint) = match names.len() {
@@ -150,6 +167,6 @@ impl<'a> Functions<'a> {
             let what = text![noun, listed(names.iter().map(|name| quoted(name)))];
             warning(Code::UnknownFeature, what, hint, users)
         });
-        cpus.chain(features).collect()
+        cpus.chain(others).chain(features).collect()
     }
 }

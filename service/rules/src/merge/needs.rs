@@ -1,12 +1,14 @@
 //! What each module, and each group of functions, asks of the processor.
 
 use super::functions::Functions;
-use crate::sections::{Finding, property_word, sides};
+use crate::finding::{Finding, sides};
+use crate::memo::Memo;
+use crate::sections::property_word;
 use crate::summary::{Body, ElfSummary, IrSummary, Module, Str};
 use crate::target::riscv::{self, Isa, IsaError};
 use crate::target::tables::Vocabulary;
-use crate::target::wording::{HAS, quoted, subject};
-use crate::target::{FeatureSet, Memo, Target, amdgpu, x86};
+use crate::target::{FeatureSet, Target, amdgpu, x86};
+use crate::wording::{HAS, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
 const X86_ISA_1_NEEDED: u32 = 0xc000_8002;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::needs::{Need, Needs};
+use crate::finding::{Blame, Finding};
 use crate::sections::riscv::extension_conflicts;
-use crate::sections::{Blame, Finding};
 use crate::summary::Module;
 use crate::target::riscv::Isa;
-use crate::target::wording::{NEEDS, USES, listed, shortened, subject};
+use crate::wording::{NEEDS, USES, listed, shortened, subject};
 use crate::{Code, Diagnostic, text};
 
 /// Each costs a pass over all modules, and no real link comes near this many.

@@ -2,11 +2,12 @@
 
 use super::needs::Needs;
 use crate::Text;
-use crate::sections::sides;
+use crate::finding::sides;
+use crate::memo::Memo;
 use crate::summary::Module;
+use crate::target::FeatureSet;
 use crate::target::riscv::Isa;
-use crate::target::wording::{listed_up_to, shortened};
-use crate::target::{FeatureSet, Memo};
+use crate::wording::{listed_up_to, shortened};
 
 /// How many missing features a message spells out.
 const MOST_NAMED: usize = 12;

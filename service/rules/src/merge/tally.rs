@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::needs::{ModuleNeeds, Needs};
-use crate::sections::sides;
+use crate::finding::sides;
+use crate::memo::Memo;
 use crate::summary::{FunctionTable, Module};
-use crate::target::{FunctionTarget, Memo, Target};
+use crate::target::{FunctionTarget, Target};
 
 /// An extension or feature that the linked program needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +36,11 @@ pub struct Override<'t> {
 }
 
 impl Overrides<'_> {
+    /// How many [`Self::named`] gives.
+    pub fn count(&self) -> usize {
+        self.extras.len()
+    }
+
     /// Names the functions, given the module's own table.
     pub fn named<'t>(&'t self, table: &'t FunctionTable) -> Vec<Override<'t>> {
         let unnamed = self.extras.iter().map(|extra_features| Override {
@@ -42,10 +48,8 @@ impl Overrides<'_> {
             extra_features,
         });
         let mut all: Vec<_> = unnamed.collect();
-        for (name, function) in table.iter() {
-            if let Some(&Some(at)) = self.by_group.get(function.group as usize) {
-                all[at].functions.push(name);
-            }
+        for (name, at) in table.select(|function| *self.by_group.get(function.group as usize)?) {
+            all[at].functions.push(name);
         }
         all
     }

@@ -1,10 +1,12 @@
 //! The `e_flags` of an AMDGPU link.
 
-use super::{Finding, Linker, Output};
+use super::{Linker, Output};
+use crate::finding::Finding;
+use crate::memo::Memo;
 use crate::summary::{Body, IrSummary, Module};
 use crate::target::amdgpu::{self, PROCESSOR_MASK, SETTINGS, Setting};
-use crate::target::wording::{HAS, IS, USES};
-use crate::target::{FunctionTarget, Memo, Target, Triple};
+use crate::target::{FunctionTarget, Target, Triple};
+use crate::wording::{HAS, IS, USES};
 use crate::{Code, Diagnostic, Text, Toolchain, text};
 
 /// `EI_ABIVERSION` is the code object version less this.

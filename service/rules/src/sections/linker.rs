@@ -1,7 +1,8 @@
 //! What ld.lld makes of modules for one machine.
 
-use super::{Blame, Finding, Section, amdgpu, notes, riscv};
+use super::{Section, amdgpu, notes, riscv};
 use crate::Toolchain;
+use crate::finding::{Blame, Finding};
 use crate::summary::{ElfKind, Module};
 use crate::target::riscv::{Abi, Isa};
 use crate::target::{Machine, Target};

@@ -1,14 +1,63 @@
 //! Why the linker would refuse bitcode before it compiles any.
 
-use super::{Finding, module_flags, sides};
+use super::module_flags;
+use crate::finding::{Finding, sides};
+use crate::memo::Memo;
 use crate::summary::{IrForm, Module};
-use crate::target::wording::{IS, listed, subject};
+use crate::target::Triple;
+use crate::wording::{IS, listed, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
 pub(crate) fn lto_refusals<'a>(toolchain: Toolchain, loaded: &[Module<'a>]) -> Vec<Finding<'a>> {
     let mut findings = too_new(toolchain, loaded);
+    findings.extend(not_for_elf(loaded));
     findings.extend(module_flags::full_lto_conflicts(loaded));
     findings
+}
+
+fn not_for_elf<'a>(loaded: &[Module<'a>]) -> Option<Finding<'a>> {
+    let foreign: Vec<_> = for_other_formats(loaded).collect();
+    let triple = &foreign.first()?.ir()?.triple;
+    let message = text![
+        subject(&foreign, IS),
+        " for a system without ELF, such as ",
+        quoted(triple)
+    ];
+    let help = text![
+        "rebuild ",
+        listed(&foreign),
+        " with the --target of the link"
+    ];
+    let error = Diagnostic::error(Code::TargetMismatch, message).with_help(help);
+    Some(Finding::new(error, foreign).stopping_link())
+}
+
+/// The IR modules that compile to another object format than ELF.
+pub(super) fn for_other_formats<'a>(modules: &[Module<'a>]) -> impl Iterator<Item = Module<'a>> {
+    let mut is_elf = Memo::default();
+    modules.iter().copied().filter(move |module| {
+        (module.ir())
+            .is_some_and(|ir| !*is_elf.get(&ir.triple, || Triple::parse(&ir.triple).is_elf()))
+    })
+}
+
+/// The linker parses newer bitcode for its symbols, even where it then has no use for it.
+pub(crate) fn too_new_though_unused<'a>(
+    toolchain: Toolchain,
+    unused: impl Iterator<Item = Module<'a>>,
+) -> Option<Finding<'a>> {
+    let is_newer = |&module: &Module| producer_major(module) > Some(toolchain.major());
+    let newer: Vec<_> = unused.filter(is_newer).collect();
+    newer.first()?;
+    let message = text![
+        subject(&newer, IS),
+        " not pulled, but ld.lld ",
+        toolchain.major(),
+        " still reads bitcode from a newer LLVM, and mostly fails on it"
+    ];
+    let help = "link with a toolchain as new as the compiler, or leave the library out";
+    let warning = Diagnostic::warning(Code::MemberTooNew, message).with_help(help);
+    Some(Finding::new(warning, newer))
 }
 
 /// A finding for each LLVM release that is newer than the linker's.
@@ -39,7 +88,7 @@ fn too_new<'a>(toolchain: Toolchain, loaded: &[Module<'a>]) -> Vec<Finding<'a>> 
 }
 
 fn producer_major(module: Module) -> Option<u32> {
-    let IrForm::Bitcode { producer, .. } = &module.ir()?.form else {
+    let IrForm::Bitcode { producer } = &module.ir()?.form else {
         return None;
     };
     let mut numbers = producer

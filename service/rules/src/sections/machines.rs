@@ -1,9 +1,10 @@
 //! Whether modules are for one machine.
 
-use super::{Blame, Finding};
+use crate::finding::{Blame, Finding};
+use crate::memo::Memo;
 use crate::summary::{Body, Module};
-use crate::target::wording::{IS, listed, subject};
-use crate::target::{Machine, Memo, Triple};
+use crate::target::{Machine, Triple};
+use crate::wording::{IS, listed, subject};
 use crate::{Code, Diagnostic, Refusal, text};
 
 pub(crate) enum Machines<'a> {

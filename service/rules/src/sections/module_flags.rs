@@ -1,9 +1,9 @@
 //! Module flags that LTO cannot merge.
 
-use super::{Blame, Clash, Finding};
-use crate::summary::{FlagValue, Module, ModuleFlag};
-use crate::target::Memo;
-use crate::target::wording::{HAS, listed, quoted};
+use crate::finding::{Blame, Clash, Finding};
+use crate::memo::Memo;
+use crate::summary::{FlagValue, IrSummary, Module, ModuleFlag};
+use crate::wording::{HAS, listed, quoted};
 use crate::{Code, Severity, Text, text};
 
 /// Flags merge into those of the first module that has them.
@@ -21,13 +21,14 @@ const MAX: u32 = 7;
 const MIN: u32 = 8;
 
 /// The flags that clang's options set.
-const OPTIONS: [(&str, &str); 10] = [
+const OPTIONS: [(&str, &str); 11] = [
     ("Code Model", "-mcmodel"),
     (
         "EnableSplitLTOUnit",
         "-fsplit-lto-unit or -fno-split-lto-unit",
     ),
     ("Large Data Threshold", "-mlarge-data-threshold"),
+    ("ProfileSummary", "-fprofile-use profile"),
     ("SmallDataLimit", "-msmall-data-limit"),
     ("amdhsa_code_object_version", "-mcode-object-version"),
     ("min_enum_size", "-fshort-enums or -fno-short-enums"),
@@ -46,11 +47,11 @@ struct Demand<'a> {
 }
 
 pub(super) fn full_lto_conflicts<'a>(loaded: &[Module<'a>]) -> impl Iterator<Item = Finding<'a>> {
-    conflicts(loaded, false).map(Finding::stopping_link)
+    conflicts(loaded, IrSummary::joins_full_lto).map(Finding::stopping_link)
 }
 
 pub(crate) fn thin_lto_conflicts<'a>(loaded: &[Module<'a>]) -> impl Iterator<Item = Finding<'a>> {
-    conflicts(loaded, true).map(|mut conflict| {
+    conflicts(loaded, IrSummary::is_thin).map(|mut conflict| {
         conflict.diagnostic.severity = Severity::Warning;
         let when = "the link fails only if ThinLTO imports a function from one into the other";
         conflict.diagnostic.notes.push(when.into());
@@ -58,10 +59,13 @@ pub(crate) fn thin_lto_conflicts<'a>(loaded: &[Module<'a>]) -> impl Iterator<Ite
     })
 }
 
-fn conflicts<'a>(loaded: &[Module<'a>], thin: bool) -> impl Iterator<Item = Finding<'a>> {
+fn conflicts<'a>(
+    loaded: &[Module<'a>],
+    takes_part: fn(&IrSummary) -> bool,
+) -> impl Iterator<Item = Finding<'a>> {
     let mut by_key = Memo::default();
     for &module in loaded {
-        let ir = module.ir().filter(|ir| ir.is_thin() == thin);
+        let ir = module.ir().filter(|ir| takes_part(ir));
         for flag in ir
             .iter()
             .flat_map(|ir| ir.flags.iter())

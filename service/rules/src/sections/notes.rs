@@ -1,10 +1,11 @@
 //! `.note.gnu.property`: protections that hold only if every module has them.
 
 use super::properties::{Dialect, PauthAbi, Properties};
-use super::{Attribute, Finding, Linker, Output, Section, Value, sides};
+use super::{Attribute, Linker, Output, Section, Value};
+use crate::finding::{Finding, sides};
 use crate::summary::Module;
 use crate::target::Machine;
-use crate::target::wording::{HAS, USES, listed, subject};
+use crate::wording::{HAS, USES, listed, subject};
 use crate::{Code, Diagnostic, text};
 
 const NT_GNU_PROPERTY_TYPE_0: u32 = 5;

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use crate::summary::{Body, ElfSummary, IrSummary, Module};
-use crate::target::wording::{HAS, subject};
 use crate::target::{Machine, Target};
+use crate::wording::{HAS, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
 /// The two schemes of RISC-V landing pads: unlabelled, and labelled by signature.

@@ -6,10 +6,11 @@ mod tags;
 
 pub(crate) use conflicts::extension_conflicts;
 
-use super::{Finding, Linker, Output, sides};
-use crate::summary::{AttributeFlaw, Body, Module};
+use super::{Linker, Output};
+use crate::finding::{Clash, Finding, sides};
+use crate::summary::{AttributeFlaw, Body, IrSummary, Module};
 use crate::target::riscv::{Abi, Convention, EF_RVC, Xlen};
-use crate::target::wording::{HAS, USES, listed, quoted, shortened, subject};
+use crate::wording::{HAS, USES, listed, quoted, shortened, subject};
 use crate::{Code, Diagnostic, Text, text};
 use tags::Tags;
 
@@ -79,7 +80,7 @@ fn abis<'a>(
     // Full LTO merges module flags before it generates code; ThinLTO does not.
     let merged = modules
         .clone()
-        .filter(|&module| is_full(module))
+        .filter(|module| module.ir().is_some_and(IrSummary::joins_full_lto))
         .find_map(stated);
     let mut unknown = Vec::new();
     let each = modules.map(|module| {
@@ -205,7 +206,7 @@ fn atomic_abi<'a>(
         ATOMIC_A7 => text!["the atomic ABI A7"],
         _ => text!["the unknown atomic ABI ", abi],
     };
-    let mut report = |code, clash: Option<super::Clash<'a, u32>>| {
+    let mut report = |code, clash: Option<Clash<'a, u32>>| {
         let remedy = text!["with a compiler that uses A6S, which fits both A6C and A7"];
         findings.extend(clash.map(|clash| clash.error(code, USES, name, remedy).stopping_link()));
     };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Str;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ElfSummary {
     pub kind: ElfKind,
     pub is_64_bit: bool,
@@ -21,6 +21,8 @@ pub struct ElfSummary {
     pub abi_version: u8,
     /// Some executable section, or without section headers some executable segment, is not empty.
     pub has_code: bool,
+    /// It has a `.deplibs` section that is not empty.
+    pub names_libraries: bool,
     /// The machine's attribute sections, in order. Equal lists usually share one allocation.
     pub attribute_sections: Arc<[AttributeSection]>,
     /// The entries of all GNU property notes, in order, repeats included.
@@ -29,7 +31,10 @@ pub struct ElfSummary {
 
 impl ElfSummary {
     /// The attributes of all sections and subsections that `vendor` defines, in order.
-    pub fn attributes<'a>(&'a self, vendor: &'a str) -> impl Iterator<Item = &'a BuildAttribute> {
+    pub(crate) fn attributes<'a>(
+        &'a self,
+        vendor: &'a str,
+    ) -> impl Iterator<Item = &'a BuildAttribute> {
         let subsections = self
             .attribute_sections
             .iter()
@@ -48,7 +53,7 @@ impl ElfSummary {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ElfKind {
     Relocatable,
     Executable,
@@ -93,7 +98,7 @@ pub enum AttributeValue {
 }
 
 impl AttributeValue {
-    pub fn as_number(&self) -> Option<u64> {
+    pub(crate) fn as_number(&self) -> Option<u64> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Text(_) => None,
@@ -108,7 +113,7 @@ impl AttributeValue {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GnuProperty {
     /// `pr_type`; its meaning depends on the machine.
     pub tag: u32,

@@ -6,15 +6,18 @@ use serde::{Deserialize, Serialize};
 
 use super::Str;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct IrSummary {
     pub form: IrForm,
+    pub lto: Lto,
     /// As written; empty where the module has none.
     pub triple: Str,
     /// Every module flag, in order. Equal lists often share one allocation.
     pub flags: Arc<[ModuleFlag]>,
     /// In order of first definition.
     pub groups: Vec<FunctionGroup>,
+    /// `!llvm.dependent-libraries` is not empty.
+    pub names_libraries: bool,
 }
 
 impl IrSummary {
@@ -36,24 +39,36 @@ impl IrSummary {
         }
     }
 
-    /// Whether the module takes part in ThinLTO rather than full LTO.
+    /// Whether the module's code takes part in ThinLTO rather than full LTO.
     pub fn is_thin(&self) -> bool {
-        matches!(self.form, IrForm::Bitcode { thin: true, .. })
+        self.lto != Lto::Full
+    }
+
+    /// Whether the module's flags are merged into the one module of full LTO.
+    pub(crate) fn joins_full_lto(&self) -> bool {
+        self.lto != Lto::Thin
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Lto {
+    Full,
+    /// It has a ThinLTO summary.
+    Thin,
+    /// Thin, with a second module for full LTO, which holds its vtables and a copy of its flags.
+    Split,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum IrForm {
     Text,
     Bitcode {
         /// The identification string, such as `LLVM22.1.8`; empty where there is none.
         producer: Str,
-        /// It has a ThinLTO summary block.
-        thin: bool,
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ModuleFlag {
     /// How a link merges the flag: 1 demands equal values.
     pub behavior: u32,
@@ -71,7 +86,7 @@ pub enum FlagValue {
     Text(Str),
     /// A node of strings.
     List(Vec<Str>),
-    /// Any other node, as a hash of its contents; equal nodes have equal hashes.
+    /// Any other node, or a `double`, as a hash of its contents; equal nodes have equal hashes.
     Node(u64),
     /// Something that rules cannot compare, such as a reference to a function.
     Other,
@@ -94,7 +109,7 @@ impl FlagValue {
 }
 
 /// Defined functions that have the same attributes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FunctionGroup {
     pub attributes: Attributes,
     /// Every function of the group is the resolver of an ifunc.
@@ -107,11 +122,13 @@ pub struct Attributes(Arc<[(Str, Str)]>);
 
 impl Attributes {
     pub fn get(&self, key: &str) -> Option<&Str> {
-        let at = self
-            .0
-            .binary_search_by(|(held, _)| (**held).cmp(key))
-            .ok()?;
-        Some(&self.0[at].1)
+        // Halving compares text at each step, where a scan mostly compares lengths.
+        const SCAN_UP_TO: usize = 32;
+        let at = match self.0.len() {
+            ..=SCAN_UP_TO => self.0.iter().position(|(held, _)| **held == *key),
+            _ => self.0.binary_search_by(|(held, _)| (**held).cmp(key)).ok(),
+        };
+        Some(&self.0[at?].1)
     }
 
     /// Sorted by key.

@@ -10,7 +10,7 @@ use crate::ir_type::{TypeId, Types};
 pub struct NameTable<T> {
     names: String,
     /// Each with the length of its name.
-    entries: Vec<(usize, T)>,
+    entries: Vec<(u32, T)>,
 }
 
 impl<T> Default for NameTable<T> {
@@ -28,9 +28,11 @@ impl<T: Copy> NameTable<T> {
         self.names.reserve(name_bytes);
     }
 
+    #[inline]
     pub fn push(&mut self, name: &str, entry: T) {
+        let name = &name[..name.floor_char_boundary(u32::MAX as usize)];
         self.names.push_str(name);
-        self.entries.push((name.len(), entry));
+        self.entries.push((name.len() as u32, entry));
     }
 
     pub fn len(&self) -> usize {
@@ -41,12 +43,26 @@ impl<T: Copy> NameTable<T> {
         self.entries.is_empty()
     }
 
+    /// The memory that it holds.
+    pub fn capacity_in_bytes(&self) -> usize {
+        self.names.capacity() + self.entries.capacity() * size_of::<(u32, T)>()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, T)> + Clone {
-        let mut rest = self.names.as_str();
-        self.entries.iter().map_while(move |&(length, entry)| {
-            let name;
-            (name, rest) = rest.split_at_checked(length)?;
-            Some((name, entry))
+        self.select(Some)
+    }
+
+    /// The entries that `pick` makes something of. The names of the others are not touched.
+    pub(crate) fn select<U>(
+        &self,
+        pick: impl Fn(T) -> Option<U> + Clone,
+    ) -> impl Iterator<Item = (&str, U)> + Clone {
+        let mut end = 0_usize;
+        self.entries.iter().filter_map(move |&(length, entry)| {
+            let start = end;
+            end = start.saturating_add(length as usize);
+            let picked = pick(entry)?;
+            Some((self.names.get(start..end)?, picked))
         })
     }
 }
@@ -74,8 +90,6 @@ pub struct Function {
     pub in_comdat: bool,
     /// Its linkage is `internal` or `private`.
     pub is_local: bool,
-    /// An ifunc of the module names it as its resolver.
-    pub is_resolver: bool,
 }
 
 /// The symbols that a linker resolves by name, in symbol-table order: no local ones.

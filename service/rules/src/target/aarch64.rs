@@ -1,12 +1,19 @@
 //! AArch64.
 
 use super::tables::Vocabulary;
-use super::wording::{did_you_mean, quoted};
 use super::{FeatureSet, Triple};
+use crate::wording::{did_you_mean, quoted};
 use crate::{Text, Toolchain, text};
 
 /// `crypto` is another name for `aes` and `sha2`, which processors list instead.
 pub(super) const NOT_REQUIREMENTS: &[&str] = &["crypto"];
+
+const SVE2_SHORTHANDS: [(&str, &str); 4] = [
+    ("sve2-aes", "sve-aes"),
+    ("sve2-bitperm", "sve-bitperm"),
+    ("sve2-sha3", "sve-sha3"),
+    ("sve2-sm4", "sve-sm4"),
+];
 
 pub(crate) const ABIS: [&str; 2] = ["aapcs", "darwinpcs"];
 
@@ -43,6 +50,12 @@ pub(crate) fn offered_by(toolchain: Toolchain, name: &str) -> Result<FeatureSet,
     })?;
     for part in parts {
         offered |= find(tables.aarch64_modifiers, part).ok_or_else(|| {
+            if part.starts_with("no") {
+                return text![
+                    quoted(part),
+                    " removes an extension; start from less, and add"
+                ];
+            }
             let names = tables.aarch64_modifiers.iter().map(|row| row.0);
             text![
                 quoted(part),
@@ -54,7 +67,8 @@ pub(crate) fn offered_by(toolchain: Toolchain, name: &str) -> Result<FeatureSet,
     Ok(with_wider_meanings(&tables.aarch64.features, offered))
 }
 
-/// From Armv8.4 on, clang takes two names to mean more than the back end does.
+/// Adds the names that hold in fact. From Armv8.4 on, clang takes two to mean more than the back
+/// end does, and `sve2-X` has become short for `sve2` with `sve-X`.
 fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureSet) -> FeatureSet {
     let given = offered;
     let has = |name| vocabulary.has(given, name);
@@ -63,6 +77,11 @@ fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureSet) -> Feat
     }
     if has("v8.4a") && has("fullfp16") && !has("v9a") {
         offered |= vocabulary.set(&["fp16fml"]);
+    }
+    for (short, part) in SVE2_SHORTHANDS {
+        if has("sve2") && has(part) {
+            offered |= vocabulary.set(&[short]);
+        }
     }
     offered
 }

@@ -1,8 +1,8 @@
 //! AMDGCN and R600: target IDs and `e_flags`.
 
 use super::tables::{Gpu, Vocabulary};
-use super::wording::{did_you_mean, quoted};
 use super::{FeatureSet, Flag, Subtarget, Target, Triple};
+use crate::wording::{did_you_mean, quoted};
 use crate::{Text, Toolchain, text};
 
 /// A wavefront size is a mode that each kernel chooses.

@@ -1,9 +1,9 @@
 //! The machine of a triple or an ELF file, whether or not it has rules.
 
 use super::riscv::Xlen;
-use super::wording::{did_you_mean, shortened};
 use super::{Target, Triple};
 use crate::summary::ElfSummary;
+use crate::wording::{did_you_mean, shortened};
 use crate::{Refusal, Text, TextPart, Toolchain, text};
 
 const EM_386: u16 = 3;

@@ -1,7 +1,7 @@
 //! What a link's verdict says about the loaded modules.
 
 use subtarget_rules::Toolchain;
-use subtarget_rules::summary::{ElfKind, FlagValue};
+use subtarget_rules::summary::{ElfKind, FlagValue, Lto};
 
 use crate::support::{File, Options, Outcome, archive, arm, bitcode, link, object, shared};
 
@@ -165,6 +165,74 @@ fn a_flag_conflict_depends_on_the_lto_mode() {
             "rebuild b.o with the same -mcmodel as a.o, or without LTO",
         ]
     );
+}
+
+#[test]
+fn a_split_units_flags_must_fit_full_lto() {
+    let [a, b] = [("a.o", 2), ("b.o", 4)]
+        .map(|(name, size)| bitcode(name, "").flag(1, "wchar_size", number(size)));
+    let split = |file: &File| file.clone().ir(|ir| ir.lto = Lto::Split);
+    const CONFLICT: &str = "module-flag-conflict(a.o b.o)";
+    check(&[split(&a), split(&b)], &format!("fails {CONFLICT}"));
+    check(&[split(&a), b.clone()], &format!("fails {CONFLICT}"));
+    check(&[split(&a), b.thin()], &format!("sound {CONFLICT}"));
+}
+
+#[test]
+fn bitcode_for_a_system_without_elf_fails_once_it_is_loaded() {
+    for system in ["apple-macosx14", "pc-windows-msvc"] {
+        let x86 = |file: File, system| file.ir(|ir| ir.triple = format!("x86_64-{system}").into());
+        let library = archive("lib.a", [x86(bitcode("f.o", "f"), system)]);
+        let main = |symbols| x86(bitcode("a.o", symbols), "linux-gnu");
+        check(&[main(""), library.clone()], "sound");
+        check(&[main(">f"), library], "fails target-mismatch(lib.a(f.o))");
+    }
+}
+
+#[test]
+fn newer_bitcode_is_suspect_even_if_it_is_not_loaded() {
+    let options = Options {
+        toolchain: Toolchain::Llvm19,
+        ..Options::default()
+    };
+    let files = [object("a.o", ""), archive("lib.a", [bitcode("f.o", "f")])];
+    check(&files, "sound");
+    check_with(&files, options, "sound member-too-new(lib.a(f.o))");
+}
+
+#[test]
+fn libraries_that_a_loaded_module_asks_for_are_unverified() {
+    let member = object("f.o", "f").elf(|elf| elf.names_libraries = true);
+    let library = archive("lib.a", [member]);
+    check(&[object("a.o", ""), library.clone()], "sound");
+    let main = bitcode("a.o", ">f").ir(|ir| ir.names_libraries = true);
+    check(
+        &[main, library],
+        "sound libraries-unverified(a.o lib.a(f.o))",
+    );
+}
+
+#[test]
+fn functions_beyond_the_baseline_do_not_pass_in_silence() {
+    let options = Options {
+        baseline: "x86-64",
+        ..Options::default()
+    };
+    let fast = bitcode("a.o", "")
+        .ir(|ir| ir.triple = "x86_64-linux-gnu".into())
+        .inline("fast", "+sse3");
+    let with_plain = fast.clone().inline("plain", "+sse2");
+    let with_helper =
+        (fast.clone().inline("helper", "")).ir(|ir| ir.groups[1].attributes = Default::default());
+    check_with(&[fast], options, "unsound exceeds-baseline(a.o)");
+    for (file, which) in [
+        (with_plain, "some functions"),
+        (with_helper, "all functions with a target"),
+    ] {
+        let outcome = check_with(&[file], options, "sound function-exceeds-baseline(a.o)");
+        let expected = format!("{which} in a.o need sse3, which the baseline x86-64 lacks");
+        assert_eq!(outcome.lines[0], expected);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use subtarget_rules::link::{Link, LinkInput};
 use subtarget_rules::summary::{
     AttributeSection, AttributeSubsection, AttributeValue, Body, BuildAttribute, ElfKind,
     ElfSummary, FileSummary, FlagValue, Function, FunctionGroup, FunctionTable, IrForm, IrSummary,
-    ModuleFlag, ModuleSummary, SymbolKind, SymbolTable,
+    Lto, ModuleFlag, ModuleSummary, SymbolKind, SymbolTable,
 };
 use subtarget_rules::{Text, Toolchain, is_sound, text};
 
@@ -57,6 +57,7 @@ pub(crate) fn object(name: &str, symbols: &str) -> File {
         os_abi: 0,
         abi_version: 0,
         has_code: true,
+        names_libraries: false,
         attribute_sections: [].into(),
         properties: Vec::new(),
     };
@@ -82,8 +83,9 @@ pub(crate) fn bitcode(name: &str, symbols: &str) -> File {
     let ir = IrSummary {
         form: IrForm::Bitcode {
             producer: "LLVM22.1.0".into(),
-            thin: false,
         },
+        lto: Lto::Full,
+        names_libraries: false,
         triple: "riscv64-unknown-linux-gnu".into(),
         flags: Default::default(),
         groups: Vec::new(),
@@ -151,12 +153,7 @@ impl File {
     }
 
     pub(crate) fn thin(self) -> Self {
-        self.ir(|ir| {
-            ir.form = IrForm::Bitcode {
-                producer: "LLVM22.1.0".into(),
-                thin: true,
-            }
-        })
+        self.ir(|ir| ir.lto = Lto::Thin)
     }
 
     pub(crate) fn flag(self, behavior: u32, key: &str, value: FlagValue) -> Self {

@@ -29,6 +29,7 @@ pub fn elf(machine: u16, flags: u32) -> Elf {
         os_abi: 0,
         abi_version: 0,
         has_code: true,
+        names_libraries: false,
         attribute_sections: [].into(),
         properties: Vec::new(),
     })
@@ -113,6 +114,8 @@ pub struct Ir(IrSummary);
 pub fn ir(triple: &str) -> Ir {
     Ir(IrSummary {
         form: IrForm::Text,
+        lto: Lto::Full,
+        names_libraries: false,
         triple: triple.into(),
         flags: Default::default(),
         groups: Vec::new(),
@@ -137,11 +140,7 @@ pub fn gpu_ir() -> Ir {
 
 impl Ir {
     pub fn thin(mut self) -> Self {
-        let producer = Str::default();
-        self.0.form = IrForm::Bitcode {
-            producer,
-            thin: true,
-        };
+        self.0.lto = Lto::Thin;
         self
     }
 

@@ -79,7 +79,7 @@ fn describe_ir(ir: &IrSummary, functions: &FunctionTable) -> v1::ModuleSummary {
     };
     let (format, producer) = match &ir.form {
         IrForm::Text => (Format::IrText, String::new()),
-        IrForm::Bitcode { producer, .. } => (Format::Bitcode, producer.to_string()),
+        IrForm::Bitcode { producer } => (Format::Bitcode, producer.to_string()),
     };
     v1::ModuleSummary {
         format: format.into(),
@@ -88,7 +88,7 @@ fn describe_ir(ir: &IrSummary, functions: &FunctionTable) -> v1::ModuleSummary {
         abi: ir.target_abi().map(Str::to_string).unwrap_or_default(),
         function_groups: groups,
         producer,
-        thin_lto: ir.is_thin(),
+        thin_lto: ir.is_thin() && ir.form != IrForm::Text,
         noinline_functions: those(|function| function.noinline),
         optnone_functions: those(|function| function.optnone),
         alwaysinline_functions: those(|function| function.alwaysinline),

@@ -29,6 +29,15 @@ impl Question for v1::MergeTargetFeaturesRequest {
             });
         }
         let merged = merge::merge(context.toolchain, &context.files.modules(), &self.baseline)?;
+        // A few bytes of a file can make an entry, and each entry spells its member's name.
+        let required = merged.requirements.iter().map(|it| (it.first_module, 1));
+        let overridden = merged.overrides.iter().map(|it| (it.module, it.count()));
+        let name_bytes = required.chain(overridden).map(|(module, entries)| {
+            (module.summary.member.as_ref()).map_or(0, |name| (name.len() * entries) as u64)
+        });
+        if name_bytes.sum::<u64>() > context.limits.max_message {
+            return Err(Failure::message_too_large("response", context.limits));
+        }
         Ok(v1::MergeTargetFeaturesResponse {
             ok: is_sound(&merged.diagnostics),
             diagnostics: diagnostics(merged.diagnostics),

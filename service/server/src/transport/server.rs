@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::Stream;
 use subtarget_cache::{Cache, OpenError};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
 use tonic::transport::{self, Certificate, Identity, ServerTlsConfig};
@@ -18,6 +17,7 @@ use tonic_health::server::HealthReporter;
 use super::access::Access;
 use super::routes::{self, SERVICE_NAME};
 use super::service::Service;
+use super::socket;
 use crate::engine::Engine;
 use crate::{Config, TlsFiles};
 
@@ -144,7 +144,7 @@ impl Server {
     fn listen(&mut self, transport: transport::Server, routes: Routes, listener: TcpListener) {
         let serving = transport.serve_with_incoming_shutdown(
             routes,
-            connections(listener),
+            socket::accepted_by(listener),
             self.service.drained(),
         );
         self.listeners.spawn(async {
@@ -161,25 +161,6 @@ async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), StartErr
         Ok((listener, address))
     });
     bound.map_err(|cause| StartError::Listen { address, cause })
-}
-
-fn connections(listener: TcpListener) -> impl Stream<Item = io::Result<TcpStream>> {
-    futures_util::stream::unfold(listener, |listener| async {
-        loop {
-            match listener
-                .accept()
-                .await
-                .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
-            {
-                Ok(stream) => return Some((Ok(stream), listener)),
-                // Mostly a lack of file descriptors, which passes.
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
-            }
-        }
-    })
 }
 
 fn grpc_transport(tls: Option<&TlsFiles>) -> Result<transport::Server, StartError> {

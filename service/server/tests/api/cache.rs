@@ -286,3 +286,27 @@ async fn an_empty_archive_gets_a_warning_and_no_file_a_refusal() {
         .unwrap_err();
     assert_eq!(status.code(), Code::InvalidArgument);
 }
+
+/// So many are looked up in shares, and those that say the same have one summary between them.
+#[tokio::test]
+async fn thousands_of_digests_keep_their_order_and_their_own_functions() {
+    let server = TestServer::start().await;
+    let file = |number: usize| {
+        let plain = "target triple = \"x86_64-linux-gnu\" define void @plain() { ret void }";
+        let feature = ["avx", "fma", "bmi"][number % 3];
+        format!(
+            "{plain} define void @f{number}() \"target-features\"=\"+{feature}\" {{ ret void }}"
+        )
+    };
+    let files = Vec::from_iter((0..2500).map(|number| (format!("{number}.ll"), file(number))));
+    let sent = merge(files.iter().map(|(name, file)| text(name, file)));
+    call(&mut server.stub(), sent).await;
+
+    let backwards = || files.iter().rev();
+    let known = merge(backwards().map(|(name, file)| by_digest(name, sha256(file))));
+    let (response, cache) = call(&mut server.stub(), known).await;
+    let local = merge(backwards().map(|(name, file)| text(name, file)));
+    assert!(!cache.hit);
+    assert_eq!(response.function_overrides.len(), files.len());
+    assert!(response == answer_locally(local, &[]).unwrap());
+}

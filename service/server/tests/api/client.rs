@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use subtarget_client::{Client, Error};
 use subtarget_proto::v1;
+use subtarget_testkit::eventually;
 use tonic::Code;
 
 use crate::harness::*;
@@ -210,7 +211,10 @@ async fn a_client_waits_for_the_one_server_that_knows_a_digest() {
     knowing.server.stop().await;
 
     let restart = async {
-        eventually(async || other.stats().await.failed_calls > 0).await;
+        eventually("a call fails", async || {
+            other.stats().await.failed_calls > 0
+        })
+        .await;
         subtarget_server::Server::start(config).await.unwrap()
     };
     let (response, _restarted) = tokio::join!(

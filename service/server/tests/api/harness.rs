@@ -1,7 +1,5 @@
 //! A server on loopback, and small inputs for it.
 
-use std::time::Duration;
-
 use subtarget_client::Client;
 use subtarget_proto::v1::subtarget_service_client::SubtargetServiceClient;
 use subtarget_proto::v1::{self, digest::Function, module::Source};
@@ -157,15 +155,4 @@ pub(crate) fn assert_status(status: &Status, code: Code, words: &str) {
         "{:?} lacks {words:?}",
         status.message()
     );
-}
-
-/// Waits for something that the server does in its own time.
-pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
-    for _ in 0..3000 {
-        if holds().await {
-            return;
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-    panic!("the condition never came to hold");
 }

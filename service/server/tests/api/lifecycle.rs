@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use subtarget_proto::v1;
+use subtarget_testkit::eventually;
 use tokio::sync::oneshot;
 use tonic::Code;
 
@@ -17,7 +18,10 @@ async fn health_turns_before_calls_are_refused() {
     assert!(client.health().await.unwrap());
 
     let stopping = tokio::spawn(server.server.stop());
-    eventually(async || !client.health().await.unwrap()).await;
+    eventually("it is not serving", async || {
+        !client.health().await.unwrap()
+    })
+    .await;
     assert!(client.query(abi("rv64gc")).await.unwrap().ok);
     stopping.abort();
 }
@@ -34,10 +38,16 @@ async fn stopping_finishes_an_upload_in_progress_and_stores_it() {
     let chunks =
         stream::iter([start]).chain(stream::once(async { resumed.await.map(|()| end).unwrap() }));
     let upload = tokio::spawn(async move { stub.upload_modules(chunks).await });
-    eventually(async || server.stats().await.received_bytes > 0).await;
+    eventually("the request arrives", async || {
+        server.stats().await.received_bytes > 0
+    })
+    .await;
 
     let resume_once_draining = async {
-        eventually(async || client.health().await.is_err()).await;
+        eventually("it stops listening", async || {
+            client.health().await.is_err()
+        })
+        .await;
         resume.send(()).unwrap();
     };
     let (server, ()) = tokio::join!(server.restart(), resume_once_draining);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use subtarget_proto::v1::{self, module::Source};
+use subtarget_testkit::eventually;
 use tokio::task::JoinHandle;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
@@ -227,7 +228,10 @@ async fn stalled_uploads_fill_the_streams_but_leave_calls_alone() {
         TestServer::with(|config| (config.limits.max_calls, config.max_memory) = (4, 64 << 20))
             .await;
     let stalled: Vec<_> = (0..4).map(|_| stalled_upload(&server, 5 << 20)).collect();
-    eventually(async || server.stats().await.received_bytes > 4 * 80).await;
+    eventually("the requests arrive", async || {
+        server.stats().await.received_bytes > 4 * 80
+    })
+    .await;
 
     assert_shed(&stalled_upload(&server, 1000).await.unwrap(), "--max-calls");
     assert!(server.client().query(abi("rv64gc")).await.unwrap().ok);

@@ -1,11 +1,13 @@
 //! The `Tag_RISCV_arch` that a link records.
 
 use super::{Tags, extension_conflicts};
-use crate::sections::{Finding, Linker, sides};
+use crate::finding::{Finding, sides};
+use crate::memo::Memo;
+use crate::sections::Linker;
 use crate::summary::{Module, Str};
 use crate::target::riscv::{Isa, Xlen};
-use crate::target::wording::{HAS, quoted, subject};
-use crate::target::{FeatureSet, Memo, Target};
+use crate::target::{FeatureSet, Target};
+use crate::wording::{HAS, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
 /// Returns the ISA, and the `e_flags` of each object that LTO makes, less their ABI.

@@ -1,10 +1,11 @@
 //! Which modules make a union of RISC-V extensions impossible.
 
-use crate::sections::{Finding, Side, sides};
+use crate::finding::{Finding, Side, sides};
+use crate::memo::Memo;
 use crate::summary::Module;
+use crate::target::FeatureSet;
 use crate::target::riscv::{Conflict, Isa};
-use crate::target::wording::{USES, listed, subject};
-use crate::target::{FeatureSet, Memo};
+use crate::wording::{USES, listed, subject};
 use crate::{Code, Diagnostic, Text, text};
 
 /// An `extension-conflict` for each reason why `union`, the closed union of `isas`, is impossible.

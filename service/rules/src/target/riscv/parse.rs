@@ -2,7 +2,7 @@
 
 use super::{Isa, Version, Xlen, extensions, profile_names};
 use crate::target::FeatureSet;
-use crate::target::wording::{did_you_mean, quoted};
+use crate::wording::{did_you_mean, quoted};
 use crate::{Text, TextPart, Toolchain, text};
 
 const G: [&str; 5] = ["i", "m", "a", "f", "d"];

@@ -1,4 +1,4 @@
-//! Phrases that diagnostics share. Each stays short whatever it is given.
+//! Phrases that diagnostics share. They cut long lists, and `quoted` cuts long names.
 
 use crate::{Text, TextPart, text};
 

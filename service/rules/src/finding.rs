@@ -2,9 +2,9 @@
 
 use std::hash::Hash;
 
+use crate::memo::Memo;
 use crate::summary::Module;
-use crate::target::Memo;
-use crate::target::wording::{listed, subject};
+use crate::wording::{listed, subject};
 use crate::{Code, Diagnostic, Text, text};
 
 /// How many differing values a message spells out.

@@ -22,15 +22,15 @@ impl<K, V> Default for Memo<K, V> {
     }
 }
 
-impl<K: Copy + Eq + Hash, V> Memo<K, V> {
+impl<K: Clone + Eq + Hash, V> Memo<K, V> {
     /// The position of the key's value, which `make` supplies the first time.
     pub(crate) fn position(&mut self, key: K, make: impl FnOnce() -> V) -> usize {
-        if let Some((last, position)) = self.last
-            && last == key
+        if let Some((last, position)) = &self.last
+            && *last == key
         {
-            return position;
+            return *position;
         }
-        let position = *self.positions.entry(key).or_insert_with(|| {
+        let position = *self.positions.entry(key.clone()).or_insert_with(|| {
             self.values.push(make());
             self.values.len() - 1
         });
