@@ -13,9 +13,9 @@ pub fn decode_text(mut bytes: Vec<u8>) -> Vec<u8> {
     }
 }
 
-/// The bearer tokens of a file: one a line, besides blank lines and `#` comments. The error never
-/// shows a token.
-pub fn tokens(file: Vec<u8>) -> Result<Vec<String>, String> {
+/// The bearer tokens of a file: one a line, besides blank lines and `#` comments. An error never
+/// shows its token.
+pub fn tokens(file: Vec<u8>) -> Vec<Result<String, String>> {
     let text = decode_text(file);
     let text = String::from_utf8_lossy(&text);
     let lines = text.split(['\n', '\r']).map(str::trim);
@@ -66,13 +66,17 @@ mod tests {
             "# ci\none\n\ntwo\n".into(),
             utf16("\u{feff}one\r\ntwo\r\n", u16::to_le_bytes),
         ] {
-            assert_eq!(tokens(saved).unwrap(), ["one", "two"]);
+            assert_eq!(tokens(saved), [Ok("one".into()), Ok("two".into())]);
         }
     }
 
     #[test]
     fn a_token_that_no_header_can_carry_is_refused_without_being_shown() {
-        let cause = tokens("fine\nsecret with spaces\n".into()).unwrap_err();
+        let [first, second] = tokens("fine\nsecret with spaces\n".into())
+            .try_into()
+            .unwrap();
+        let cause = second.unwrap_err();
+        assert_eq!(first.unwrap(), "fine");
         assert!(cause.starts_with("token 2 has a space") && !cause.contains("secret"));
     }
 }

@@ -194,9 +194,9 @@ fn own_server(listen: Option<&str>) -> String {
 
 fn read_token(path: &Path) -> Result<String> {
     let tokens = subtarget_input::tokens(files::read(path)?);
-    let tokens = tokens.map_err(|cause| Failure::in_file(path, cause))?;
     let first = tokens.into_iter().next();
-    first.ok_or_else(|| Failure::in_file(path, "the file holds no token"))
+    let first = first.unwrap_or_else(|| Err("the file holds no token".into()));
+    first.map_err(|cause| Failure::in_file(path, cause))
 }
 
 #[cfg(test)]

@@ -81,7 +81,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
         };
         match &mut heading {
             None => heading = Some(read_heading(&container, &module, &mut tables, context)?),
-            Some(first) if first.lto == Lto::Thin && !module.is_thin() => first.lto = Lto::Split,
+            Some(first) if is_split(first) && !module.is_thin() => first.lto = Lto::Split,
             Some(_) => {}
         }
         functions::define(&module, &mut tables, &known, &mut builder, context)?;
@@ -110,6 +110,11 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
         bail!("the bitcode holds no module; the file may be truncated");
     };
     Ok(builder.finish(heading, context.memos))
+}
+
+/// Whether a second module would come from this one, rather than from joining files.
+fn is_split(first: &Heading) -> bool {
+    first.lto == Lto::Thin && first.integer_flag("EnableSplitLTOUnit") == Some(1)
 }
 
 fn read_heading<'a>(

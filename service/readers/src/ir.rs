@@ -39,6 +39,13 @@ pub(crate) struct Heading {
     pub(crate) names_libraries: bool,
 }
 
+impl Heading {
+    pub(crate) fn integer_flag(&self, key: &str) -> Option<u64> {
+        let flag = self.flags.iter().find(|flag| *flag.key == *key)?;
+        flag.value.as_integer()
+    }
+}
+
 pub(crate) struct ModuleBuilder<'a> {
     parts: Parts,
     budget: &'a Budget,

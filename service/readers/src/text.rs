@@ -9,7 +9,7 @@ mod outline;
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use subtarget_rules::summary::{Function, IrForm, Lto, ModuleFlag};
+use subtarget_rules::summary::{Function, IrForm, Lto};
 
 use crate::bytes::lossy;
 use crate::error::{Result, bail};
@@ -40,16 +40,17 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     }
     let mut tuples = Tuples::new(&text, outline.tuples);
     let flags = flags::read(&mut tuples, &outline.flags, context)?;
-    // The summary of a module for full LTO comes with this flag.
-    let is_full = |flag: &ModuleFlag| *flag.key == *"ThinLTO" && flag.value.as_integer() == Some(0);
-    let is_thin = outline.has_summary && !flags.iter().any(is_full);
-    let heading = Heading {
+    let mut heading = Heading {
         form: IrForm::Text,
-        lto: if is_thin { Lto::Thin } else { Lto::Full },
+        lto: Lto::Full,
         triple: context.memos.strings.intern(&outline.triple),
         flags,
         names_libraries: outline.names_libraries,
     };
+    // The summary of a module for full LTO comes with this flag.
+    if outline.has_summary && heading.integer_flag("ThinLTO") != Some(0) {
+        heading.lto = Lto::Thin;
+    }
     Ok(builder.finish(heading, context.memos))
 }
 

@@ -210,6 +210,7 @@ fn attributes_decide_whether_a_callee_inlines() {
         (X86, "no-builtin-memset", "no-builtin-memcpy", "no mode-mismatch"),
         (X86, "no-builtins", "no-builtin-memcpy", "yes"),
         (X86, "no-builtin-memcpy", "", "yes"),
+        (X86, "", "no-builtin-alloca", "yes"),
         (X86, "", "noinline optnone strictfp", "no forbidden strictfp"),
         (X86, "", "noinline=false", "no forbidden"),
         (X86, "optnone", "", "no forbidden"),

@@ -6,7 +6,6 @@ use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use subtarget_cache::{Cache, Entry, Key, Reach, Value};
 use subtarget_readers::{Parts, ReadError, Reader};
-use tokio::task::JoinSet;
 
 use crate::digest::{Digest, FileId, Hash, Hashes};
 use crate::failure::Failure;
@@ -223,12 +222,13 @@ impl Catalog {
             .len()
             .div_ceil(workers::cores())
             .max(LOOK_UPS_PER_TASK);
-        let mut tasks = JoinSet::new();
-        for (at, share) in wanted.chunks(share).map(look_up).enumerate() {
-            tasks.spawn(async move { (at, share.await) });
+        let shares = wanted.chunks(share);
+        let tasks = Vec::from_iter(shares.clone().map(look_up).map(tokio::spawn));
+        let mut found = Vec::with_capacity(wanted.len());
+        for (task, share) in tasks.into_iter().zip(shares) {
+            // A task fails only when the runtime stops, and every fault of the cache is a miss.
+            found.extend(task.await.unwrap_or_else(|_| vec![None; share.len()]));
         }
-        let mut shares = tasks.join_all().await;
-        shares.sort_unstable_by_key(|(at, _)| *at);
-        shares.into_iter().flat_map(|(_, found)| found).collect()
+        found
     }
 }

@@ -1,6 +1,7 @@
 // Prints what libLLVM and its headers know about targets, one tab-separated record a line.
 // The first field is the back end that the record is about, the second its kind.
 
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/Config/llvm-config.h>
@@ -244,6 +245,16 @@ void libcalls(StringRef label, StringRef triple) {
       outs() << "lto\tlibcall\t" << name << '\t' << label << '\n';
 }
 
+void libraryFunctions() {
+  TargetLibraryInfoImpl all{Triple("x86_64-unknown-linux-gnu")};
+  for (unsigned number = 0; number < NumLibFuncs; ++number) {
+    all.setAvailable(LibFunc(number));
+    StringRef name = TargetLibraryInfo(all).getName(LibFunc(number));
+    if (!name.empty())
+      outs() << "library\tfunction\t" << name << '\n';
+  }
+}
+
 } // namespace
 
 int main() {
@@ -257,6 +268,7 @@ int main() {
   aarch64();
   amdgcn();
   r600();
+  libraryFunctions();
   libcalls("aarch64", "aarch64-unknown-linux-gnu");
   libcalls("amdgcn", "amdgcn-amd-amdhsa");
   libcalls("arm", "armv7-unknown-linux-gnueabihf");

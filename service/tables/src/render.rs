@@ -23,6 +23,8 @@ pub(crate) fn tables(facts: &Facts) -> Result<String> {
     out += &aarch64_march(facts)?;
     out += &gpus(facts)?;
     out += &libcalls(facts.get("lto", "libcall"));
+    let functions = wrapped(facts.get("library", "function").keys().cloned());
+    out += &format!("library_functions: \"\n{functions}\",\n");
     Ok(out + "};\n")
 }
 

@@ -122,6 +122,9 @@ fn judge(options: &Options, mut link: Link, warnings: Vec<Diagnostic>) -> Result
         response.links = false;
         response.diagnostics.insert(0, mismatch);
     }
+    if !link.follows_dependent_libraries {
+        (response.diagnostics).retain(|found| found.code != "libraries-unverified");
+    }
     response.diagnostics.extend(warnings);
     let verdict = options.policy.apply(&mut response.diagnostics);
     response.ok = verdict == Verdict::Sound;

@@ -21,6 +21,8 @@ pub(crate) struct Link {
     pub(crate) undefined: Vec<String>,
     /// The one that the command's programs belong to, where their names tell.
     pub(crate) toolchain: Option<String>,
+    /// The linker searches for the libraries that modules ask for.
+    pub(crate) follows_dependent_libraries: bool,
     pub(super) emulation: Option<String>,
 }
 
@@ -43,6 +45,7 @@ pub(super) fn resolve(line: &LinkLine<'_>, linker: Linker) -> Result<Link> {
             files: Vec::new(),
             undefined: line.undefined.iter().copied().map(symbol).collect(),
             toolchain: None,
+            follows_dependent_libraries: !line.no_dependent_libraries && !line.relocatable,
             emulation: line.emulation.map(symbol),
         },
     };

@@ -68,6 +68,8 @@ pub(crate) struct LinkLine<'a> {
     pub(crate) relocatable: bool,
     /// Only the folders of `-L` are searched.
     pub(crate) nostdlib: bool,
+    /// The libraries that modules ask for are not searched.
+    pub(crate) no_dependent_libraries: bool,
     pub(crate) unmodelled: Vec<Unmodelled>,
 }
 
@@ -85,7 +87,7 @@ pub(crate) fn parse(arguments: &[Vec<u8>]) -> Result<LinkLine<'_>, Error> {
     let mut arguments = arguments.iter().map(Vec::as_slice).peekable();
     while let Some(argument) = arguments.next() {
         let Some((name, joined)) = split_option(argument) else {
-            // Build systems write `""` for an empty variable, and ld.lld drops it from a response file.
+            // Build systems write `""` for an empty variable, and ld.lld drops it.
             if !argument.is_empty() {
                 parser.add(Item::File(argument));
             }
@@ -132,6 +134,8 @@ impl<'a> Parser<'a> {
             "L" | "library-path" => self.line.folders.push(value),
             "sysroot" => self.line.sysroot = value,
             "version" | "help" | "target-help" => self.only_informs = true,
+            "dependent-libraries" => self.line.no_dependent_libraries = false,
+            "no-dependent-libraries" => self.line.no_dependent_libraries = true,
             "nostdlib" => self.line.nostdlib = true,
             "u" | "undefined" | "require-defined" => self.line.undefined.push(value),
             "e" | "entry" => self.line.entry = Some(value),

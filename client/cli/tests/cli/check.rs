@@ -147,3 +147,18 @@ fn inline_says_that_a_file_is_elf() {
     let folder = folder();
     run(&folder, "subtarget inline x86.o:main x86.o:f").expect(2, &["x86.o: it holds ELF code"]);
 }
+
+#[test]
+fn a_modules_own_libraries_matter_only_where_the_linker_follows_them() {
+    let folder = folder();
+    let module = r#"target triple = "x86_64-linux" !llvm.dependent-libraries = !{!0} !0 = !{!"m"}"#;
+    fs::write(folder.path().join("a.ll"), module).unwrap();
+    for (options, warns) in [
+        ("", true),
+        ("-r", false),
+        ("--no-dependent-libraries", false),
+    ] {
+        let report = run(&folder, &format!("subtarget check -- a.ll {options}")).expect(0, &[]);
+        assert_eq!(report.stdout.contains("libraries-unverified"), warns);
+    }
+}

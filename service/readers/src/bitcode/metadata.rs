@@ -90,7 +90,9 @@ impl MetadataBlock<'_, '_> {
                     next = names.iter().position(spells);
                 }
                 // Unlike a tuple's operands, these cannot be null and are plain numbers.
-                (NAMED_LIST, _) if let Some(at) = next => lists[at] = self.references(record, 1)?,
+                (NAMED_LIST, _) if let Some(at) = next.take() => {
+                    lists[at] = self.references(record, 1)?
+                }
                 // There may be one for each global, and they come last.
                 (ATTACHMENT, _) => break,
                 (NAMED_LIST | KIND, _) | (_, Nodes::Indexed { .. }) => {}

@@ -188,10 +188,19 @@ impl Call<'_> {
 
     /// Inlined code must not come to have its calls taken for the C library's.
     fn builtins(&self) -> Option<Diagnostic> {
-        let keys = self.callee.attributes.iter().map(|(key, _)| &**key);
-        let mut banned = keys.filter(|&key| key == NO_BUILTINS || key.starts_with("no-builtin-"));
-        let key = banned.find(|key| !self.caller.has(key) && !self.caller.has(NO_BUILTINS))?;
-        let message = text!["only the callee has ", quoted(key)];
+        let mut keys = self.callee.attributes.iter();
+        keys.find(|(key, _)| key.starts_with("no-builtin"))?;
+        let functions = self.toolchain.tables().library_functions;
+        let mut bans = functions
+            .split_whitespace()
+            .map(|name| format!("no-builtin-{name}"));
+        let is_callees_alone = |key: &str| self.callee.has(key) && !self.caller.has(key);
+        let key = match NO_BUILTINS {
+            all if self.caller.has(all) => return None,
+            all if self.callee.has(all) => all.to_owned(),
+            _ => bans.find(|key| is_callees_alone(key))?,
+        };
+        let message = text!["only the callee has ", quoted(&key)];
         let help = "build the caller with the callee's -ffreestanding or -fno-builtin options";
         Some(Diagnostic::error(Code::InlineModeMismatch, message).with_help(help))
     }

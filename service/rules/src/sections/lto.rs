@@ -29,7 +29,21 @@ fn not_for_elf<'a>(loaded: &[Module<'a>]) -> Option<Finding<'a>> {
         " with the --target of the link"
     ];
     let error = Diagnostic::error(Code::TargetMismatch, message).with_help(help);
-    Some(Finding::new(error, foreign).stopping_link())
+    // Full LTO compiles all for the first module's triple, unless a later one is Apple's.
+    let first_full = loaded
+        .iter()
+        .find(|it| it.ir().is_some_and(|ir| ir.joins_full_lto()));
+    let mut is_darwin = Memo::default();
+    let stops_link = foreign.iter().any(|module| {
+        Some(module) == first_full
+            || module.ir().is_some_and(|ir| {
+                ir.is_thin() || *is_darwin.get(&ir.triple, || Triple::parse(&ir.triple).is_darwin())
+            })
+    });
+    Some(Finding {
+        stops_link,
+        ..Finding::new(error, foreign)
+    })
 }
 
 /// The IR modules that compile to another object format than ELF.
@@ -53,7 +67,7 @@ pub(crate) fn too_new_though_unused<'a>(
         subject(&newer, IS),
         " not pulled, but ld.lld ",
         toolchain.major(),
-        " still reads bitcode from a newer LLVM, and mostly fails on it"
+        " still reads bitcode from a newer LLVM, and fails if it meets anything new"
     ];
     let help = "link with a toolchain as new as the compiler, or leave the library out";
     let warning = Diagnostic::warning(Code::MemberTooNew, message).with_help(help);

@@ -23,6 +23,8 @@ pub(crate) struct Tables {
     pub(super) aarch64_modifiers: &'static [(&'static str, FeatureSet)],
     pub(super) gpus: &'static [Gpu],
     pub(super) libcalls: &'static [Libcalls],
+    /// The functions whose calls the optimiser may recognise, separated by white space.
+    pub(crate) library_functions: &'static str,
 }
 
 pub(crate) struct BackEnd {

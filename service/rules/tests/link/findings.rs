@@ -179,13 +179,19 @@ fn a_split_units_flags_must_fit_full_lto() {
 }
 
 #[test]
-fn bitcode_for_a_system_without_elf_fails_once_it_is_loaded() {
-    for system in ["apple-macosx14", "pc-windows-msvc"] {
-        let x86 = |file: File, system| file.ir(|ir| ir.triple = format!("x86_64-{system}").into());
-        let library = archive("lib.a", [x86(bitcode("f.o", "f"), system)]);
-        let main = |symbols| x86(bitcode("a.o", symbols), "linux-gnu");
-        check(&[main(""), library.clone()], "sound");
-        check(&[main(">f"), library], "fails target-mismatch(lib.a(f.o))");
+fn bitcode_for_a_system_without_elf_is_an_error_once_it_is_loaded() {
+    let x86 = |file: File, system| file.ir(|ir| ir.triple = format!("x86_64-{system}").into());
+    let main = |symbols| x86(bitcode("a.o", symbols), "linux-gnu");
+    let [apple, windows] =
+        ["apple-macosx14", "pc-windows-msvc"].map(|it| x86(bitcode("f.o", "f"), it));
+    check(&[main(""), archive("lib.a", [apple.clone()])], "sound");
+    for (files, verdict) in [
+        ([main(""), apple], "fails"),
+        ([main(""), windows.clone()], "unsound"),
+        ([main(""), windows.clone().thin()], "fails"),
+        ([windows, main("")], "fails"),
+    ] {
+        check(&files, &format!("{verdict} target-mismatch(f.o)"));
     }
 }
 

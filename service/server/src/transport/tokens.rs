@@ -76,7 +76,7 @@ fn poll(followed: &Weak<Tokens>, path: PathBuf, first: Vec<TokenHash>) {
 
 fn read(path: &Path) -> io::Result<Vec<TokenHash>> {
     let file = read_up_to(File::open(path)?, MAX_FILE_BYTES)?;
-    let tokens = subtarget_input::tokens(file).map_err(io::Error::other)?;
-    let hashes = tokens.iter().map(|token| blake3::hash(token.as_bytes()));
-    Ok(hashes.collect())
+    let tokens = subtarget_input::tokens(file).into_iter();
+    let hashes = tokens.map(|token| Ok(blake3::hash(token.map_err(io::Error::other)?.as_bytes())));
+    hashes.collect()
 }
