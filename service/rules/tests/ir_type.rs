@@ -36,6 +36,15 @@ fn canonical_spellings_come_back_unchanged() {
 }
 
 #[test]
+fn a_target_types_parameter_is_never_cut_short() {
+    let name = "n".repeat(300);
+    let named = format!(r#"target("t", %{name})"#);
+    assert_eq!(read(&named), Ok((named.clone(), "")));
+    let error = read(&format!(r#"target("t", {named})"#)).unwrap_err();
+    assert!(error.contains("longer than 256 bytes"), "{error}");
+}
+
+#[test]
 fn a_type_ends_with_its_last_token() {
     for (text, spelling, rest) in [
         ("  i32 noundef %x", "i32", " noundef %x"),

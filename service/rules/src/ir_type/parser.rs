@@ -9,6 +9,8 @@ use super::{FloatType, Type, TypeId, Types};
 
 const MAX_INTEGER_BITS: u32 = 1 << 23;
 const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
+/// A target type is kept as text, so nested ones each hold a copy of all within them.
+const MAX_TARGET_PARAMETER: usize = 256;
 
 /// Why some text is not a type.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -266,8 +268,17 @@ impl Parser {
                 spelling.push_str(&lexer.number::<u32>()?.to_string());
             } else {
                 let parameter = self.any_type(lexer, depth)?;
-                // Cut short, or nested target types would each hold a copy of all within them.
-                spelling.push_str(&self.types.spell(parameter, 256));
+                let limit = match self.get(parameter) {
+                    Type::Named { .. } => usize::MAX,
+                    _ => MAX_TARGET_PARAMETER,
+                };
+                let spelled = self.types.spell(parameter, limit);
+                // Whole spellings are ASCII.
+                if spelled.ends_with('…') {
+                    let problem = format!("a target type's parameter is longer than {limit} bytes");
+                    return Err(lexer.error(problem));
+                }
+                spelling.push_str(&spelled);
             }
         }
         lexer.expect(")")?;
