@@ -15,7 +15,16 @@ pub(super) fn accepted_by(listener: TcpListener) -> impl Stream<Item = io::Resul
         loop {
             let accepted = listener.accept().await;
             match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-                Ok(stream) => return Some((Ok(Socket(stream)), listener)),
+                Ok(stream) => {
+                    let has_written = false;
+                    return Some((
+                        Ok(Socket {
+                            stream,
+                            has_written,
+                        }),
+                        listener,
+                    ));
+                }
                 // Mostly a lack of file descriptors, which passes.
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -26,15 +35,20 @@ pub(super) fn accepted_by(listener: TcpListener) -> impl Stream<Item = io::Resul
     })
 }
 
-/// A connection that does not offer vectored writes. Given those, h2 makes a system call for each
-/// response of 256 bytes or more; without, it gathers responses of up to 1 KiB.
-pub(super) struct Socket(TcpStream);
+/// A connection that offers vectored writes only after its first write.
+///
+/// Offered them from the start, h2 makes a system call for each response of 256 bytes or more;
+/// otherwise it gathers responses of up to 1 KiB. Never offered them, it writes larger ones in two.
+pub(super) struct Socket {
+    stream: TcpStream,
+    has_written: bool,
+}
 
 impl Connected for Socket {
     type ConnectInfo = <TcpStream as Connected>::ConnectInfo;
 
     fn connect_info(&self) -> Self::ConnectInfo {
-        self.0.connect_info()
+        self.stream.connect_info()
     }
 }
 
@@ -44,7 +58,7 @@ impl AsyncRead for Socket {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, buffer)
+        Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
 
@@ -54,23 +68,27 @@ impl AsyncWrite for Socket {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
+        self.has_written = true;
+        Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 
-    // TLS uses this all the same, for its records.
+    fn is_write_vectored(&self) -> bool {
+        self.has_written
+    }
+
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         context: &mut Context,
         slices: &[io::IoSlice],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(context, slices)
+        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
+        Pin::new(&mut self.stream).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
