@@ -258,10 +258,7 @@ impl SharedOptions {
 
 pub(crate) fn run(options: Options) -> ExitCode {
     start_logging(&options.monitoring);
-    // The allocator's huge pages spare a short command most of its page faults, but would more
-    // than triple an idle server's memory. If the kernel refuses, that is all the harm.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
+    forgo_huge_pages();
     let served = options.config().and_then(|config| {
         let runtime = tokio::runtime::Runtime::new().map_err(|error| error.to_string())?;
         let served = runtime.block_on(serve(config));
@@ -276,6 +273,15 @@ pub(crate) fn run(options: Options) -> ExitCode {
             ExitCode::from(BAD_USAGE)
         }
     }
+}
+
+/// They spare a short command most of its page faults, but would triple an idle server's memory.
+fn forgo_huge_pages() {
+    // Otherwise the allocator gives memory back only in whole huge pages.
+    mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
+    // It has asked for them already. If the kernel refuses this, more memory is all the harm.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
 fn start_logging(options: &MonitoringOptions) {
