@@ -100,10 +100,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
             add_vector_names(&module, &mut tables, &mut builder, context)?;
         }
         if position + 1 < container.modules.len() {
-            let globals = module.globals.iter();
-            let defined = globals.filter(|global| global.is_definition());
-            let names = defined.map(|global| module.names.name(global));
-            known.extend(names.filter(|name| !name.is_empty()));
+            known.extend(module.defined_names().filter(|name| !name.is_empty()));
         }
     }
     let Some(heading) = heading else {

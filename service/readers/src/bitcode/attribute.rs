@@ -80,8 +80,13 @@ impl Passing {
             match attribute {
                 Attribute::Valued(BY_REF, referent) => self.referent = Some(referent),
                 Attribute::Valued(ALIGN, bytes) => self.align = Some(bytes),
-                Attribute::String { has_value } => (0..=has_value.into())
-                    .try_for_each(|_: u8| group.read_string(&mut Vec::new()))?,
+                Attribute::String { has_value } => {
+                    let mut unused = Vec::new();
+                    group.read_string(&mut unused)?;
+                    if has_value {
+                        group.read_string(&mut unused)?;
+                    }
+                }
                 _ => {}
             }
         }

@@ -28,11 +28,7 @@ pub(super) fn define(
             resolvers.insert(tables.constants.without_cast(resolver.into())?);
         }
     }
-    let defined = module
-        .globals
-        .iter()
-        .filter(|global| global.is_definition());
-    builder.reserve(defined.map(|global| module.names.name(global).len()));
+    builder.reserve(module.defined_names().map(<[u8]>::len));
     let mut classes = Classes {
         by_list: Vec::with_capacity(USUAL_COUNT),
         by_group: Vec::with_capacity(USUAL_COUNT),

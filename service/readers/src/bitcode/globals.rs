@@ -67,10 +67,6 @@ pub(super) struct GlobalRecord {
 }
 
 impl GlobalRecord {
-    pub(super) fn is_definition(&self) -> bool {
-        matches!(self.form, Form::Definition(_))
-    }
-
     fn name(&self) -> Range<usize> {
         self.name.start as usize..self.name.end as usize
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::block::{Block, BlockAt, BlockInfo, Entry, Record, Visitor};
 use super::container::ModuleAt;
-use super::globals::{Collector, GlobalRecord, StringTable};
+use super::globals::{Collector, Form, GlobalRecord, StringTable};
 use super::operands::{Fields, Operands};
 use super::{USUAL_COUNT, block_id};
 use crate::budget::Budget;
@@ -169,6 +169,13 @@ impl<'a> Module<'a> {
             .map(|record| self.block.operands(record))
             .transpose()?;
         Ok(operands.map(Operands::into_bytes).unwrap_or_default())
+    }
+
+    /// The names of the functions that have a body.
+    pub(super) fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
+        let globals = self.globals.iter();
+        let defined = globals.filter(|global| matches!(global.form, Form::Definition(_)));
+        defined.map(|global| self.names.name(global))
     }
 
     pub(super) fn symbols(&self) -> Vec<Global<'a>> {

@@ -191,15 +191,14 @@ impl Call<'_> {
         let mut keys = self.callee.attributes.iter();
         keys.find(|(key, _)| key.starts_with("no-builtin"))?;
         let functions = self.toolchain.tables().library_functions;
-        let mut bans = functions
+        let each = functions
             .split_whitespace()
             .map(|name| format!("no-builtin-{name}"));
-        let is_callees_alone = |key: &str| self.callee.has(key) && !self.caller.has(key);
-        let key = match NO_BUILTINS {
-            all if self.caller.has(all) => return None,
-            all if self.callee.has(all) => all.to_owned(),
-            _ => bans.find(|key| is_callees_alone(key))?,
-        };
+        let mut bans = std::iter::once(NO_BUILTINS.to_owned()).chain(each);
+        if self.caller.has(NO_BUILTINS) {
+            return None;
+        }
+        let key = bans.find(|key| self.callee.has(key) && !self.caller.has(key))?;
         let message = text!["only the callee has ", quoted(&key)];
         let help = "build the caller with the callee's -ffreestanding or -fno-builtin options";
         Some(Diagnostic::error(Code::InlineModeMismatch, message).with_help(help))
