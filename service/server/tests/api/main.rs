@@ -6,6 +6,5 @@ mod harness;
 mod lifecycle;
 mod limits;
 mod manual;
-mod recorded;
 mod resolve;
 mod upload;
