@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtarget_rules::ir_type::Parser;
 use subtarget_rules::summary::*;
-use subtarget_rules::{Toolchain, kernel, merge, sections};
+use subtarget_rules::{Toolchain, is_sound, kernel, merge, sections};
 
 /// Passes on each damaged copy that still decodes.
 fn mutate<T>(record: &T, mut then: impl FnMut(T))
@@ -44,27 +44,41 @@ fn a_damaged_summary_is_refused_or_can_be_judged() {
         arch("rv64i2p1_m2p0").word(FEATURES, 2),
         riscv_ir().abi("lp64").isa("rv64gc").function("", "+zba")
     ];
+    let (mut sound, mut unsound) = (0, 0);
     mutate(&FileSummary { modules: files }, |file| {
         let modules = modules(&file.modules);
-        merge::merge(Toolchain::default(), &modules, "rv64gc").ok();
-        sections::resolve(Toolchain::default(), &modules).ok();
+        let merged = merge::merge(Toolchain::default(), &modules, "rv64gc");
+        let resolved = sections::resolve(Toolchain::default(), &modules);
+        let (Ok(merged), Ok(resolved)) = (merged, resolved) else {
+            return;
+        };
+        match is_sound(&merged.diagnostics) {
+            true => sound += 1,
+            false => unsound += 1,
+        }
+        for requirement in &merged.requirements {
+            assert!((1..=modules.len()).contains(&(requirement.module_count as usize)));
+        }
+        for found in merged.diagnostics.iter().chain(&resolved.diagnostics) {
+            assert!(!found.modules.is_empty(), "no file is named: {found:?}");
+        }
     });
+    assert!(sound > 0 && unsound > 0, "{sound} sound, {unsound} not");
 }
 
 #[test]
-fn a_damaged_name_table_is_refused_or_can_be_listed() {
-    let names = ["main", "größe", ""].into_iter();
-    let symbols: SymbolTable = names
-        .clone()
-        .map(|name| (name, SymbolKind::Common))
-        .collect();
-    mutate(&symbols, |table| {
-        assert!(table.iter().count() <= table.len())
-    });
-    let functions: FunctionTable = names.map(|name| (name, Function::default())).collect();
+fn a_damaged_name_table_is_refused_or_lists_only_stored_text() {
+    let names = ["main", "größe", ""];
+    let functions = FunctionTable::from_iter(names.map(|name| (name, Function::default())));
+    let mut short = 0;
     mutate(&functions, |table| {
-        assert!(table.iter().count() <= table.len())
+        let listed = String::from_iter(table.iter().map(|(name, _)| name));
+        let stored = String::from_utf8_lossy(&to_bytes(&table)).into_owned();
+        let mut stored = stored.chars();
+        assert!(listed.chars().all(|letter| stored.any(|it| it == letter)));
+        short += usize::from(table.iter().count() < names.len());
     });
+    assert!(short > 0, "no damaged length pointed outside the names");
 }
 
 #[test]
@@ -83,7 +97,21 @@ fn damaged_kernels_are_refused_or_can_be_laid_out() {
     let file = FileSummary {
         modules: files![gpu_ir()],
     };
+    let (mut laid_out, mut refused) = (0, 0);
     mutate(&interfaces, |damaged| {
-        kernel::lay_out_kernels(&file, &[damaged]).ok();
+        let damaged = [damaged];
+        let Ok(layouts) = kernel::lay_out_kernels(&file, &damaged) else {
+            refused += 1;
+            return;
+        };
+        assert_eq!(layouts.len(), damaged[0].kernels.len());
+        for argument in layouts.iter().flat_map(|layout| &layout.arguments) {
+            assert!(argument.offset + argument.size <= layouts[0].segment_size);
+            laid_out += 1;
+        }
     });
+    assert!(
+        laid_out > 0 && refused > 0,
+        "{laid_out} laid out, {refused} refused"
+    );
 }
