@@ -5,6 +5,8 @@
 
 mod query;
 mod status;
+#[doc(hidden)]
+pub mod text;
 
 pub use query::Query;
 

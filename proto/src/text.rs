@@ -1,0 +1,90 @@
+//! Text that the command line and the server must treat alike. This is no part of the API.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const MAX_TOKEN_FILE_BYTES: u64 = 16 << 20;
+
+/// Spells out the characters with which a name could forge output on a terminal.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unsafe(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// Whether a character is a control, or reorders or breaks a line.
+pub fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The bearer tokens of a file: one a line, besides blank lines and `#` comments. The error about
+/// a token never shows it.
+pub fn tokens(file: impl Read) -> io::Result<Vec<Result<String, String>>> {
+    let mut text = Vec::new();
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let decoded = decoder.utf8_passthru(true).strip_bom(true).build(file);
+    decoded
+        .take(MAX_TOKEN_FILE_BYTES + 1)
+        .read_to_end(&mut text)?;
+    if text.len() as u64 > MAX_TOKEN_FILE_BYTES {
+        return Err(io::Error::other("larger than 16 MiB"));
+    }
+    let text = String::from_utf8_lossy(&text);
+    let lines = text.split(['\n', '\r']).map(str::trim);
+    let tokens = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let checked = tokens.zip(1..).map(|(token, number)| {
+        if token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Ok(token.to_owned());
+        }
+        Err(format!(
+            "token {number} has a space or a character that is not printable ASCII"
+        ))
+    });
+    Ok(checked.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_read_alike_however_an_editor_saved_them() {
+        let utf16 = "\u{feff}one\r\ntwo\r\n".encode_utf16();
+        for saved in [
+            "one\ntwo".into(),
+            "\u{feff}one\r\n\r\n  two \r\n".into(),
+            "# ci\none\n\ntwo\n".into(),
+            Vec::from_iter(utf16.flat_map(u16::to_le_bytes)),
+        ] {
+            let tokens = tokens(&saved[..]).unwrap();
+            assert_eq!(tokens, [Ok("one".into()), Ok("two".into())]);
+        }
+    }
+
+    #[test]
+    fn a_token_that_no_header_can_carry_is_refused_without_being_shown() {
+        let tokens = tokens(&b"fine\nsecret with spaces\n"[..]).unwrap();
+        let [first, second] = tokens.try_into().unwrap();
+        let cause = second.unwrap_err();
+        assert_eq!(first.unwrap(), "fine");
+        assert!(cause.starts_with("token 2 has a space") && !cause.contains("secret"));
+    }
+
+    #[test]
+    fn a_token_file_that_never_ends_is_refused() {
+        let error = tokens(io::repeat(b'a')).unwrap_err();
+        assert_eq!(error.to_string(), "larger than 16 MiB");
+    }
+}
