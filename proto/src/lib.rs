@@ -3,11 +3,13 @@
 //! Later releases add fields and variants. Build messages with `..Default::default()`, and give
 //! every `match` on an enum or a oneof a wildcard arm.
 
+mod fault;
 mod query;
 mod status;
 #[doc(hidden)]
 pub mod text;
 
+pub use fault::{Fault, FaultKind};
 pub use query::Query;
 
 /// The generated messages and client stubs.
