@@ -2,14 +2,14 @@
 
 use std::{env, fs, io};
 
-use subtarget_readers::{Parts, Reader};
+use subtarget_readers::{Kinds, Reader};
 use subtarget_rules::summary::to_bytes;
 
 fn main() -> io::Result<()> {
     let folder = env::args_os().nth(1).expect("usage: records FOLDER");
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if let Ok(facts) = Reader::default().read(&fs::read(&path)?, Parts::ALL) {
+        if let Ok(facts) = Reader::default().read(&fs::read(&path)?, Kinds::ALL) {
             fs::write(path, to_bytes(&subtarget_fuzz::records(facts)))?;
         }
     }

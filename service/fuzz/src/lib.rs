@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::hint::black_box;
 
-use subtarget_readers::{Facts, Parts, Reader};
+use subtarget_readers::{Facts, Kinds, Reader};
 use subtarget_rules::function::{FloatOptions, LibraryStep, check_inlining, resolve_library};
 use subtarget_rules::link::{Link, LinkInput};
 use subtarget_rules::summary::{
@@ -37,12 +37,12 @@ pub fn records(facts: Facts) -> Records {
 
 /// Neither earlier files, nor the parts asked for, nor storing may change what a file says.
 pub fn check_file(bytes: &[u8]) {
-    let summary_only = Reader::default().read(bytes, Parts::NONE);
+    let summary_only = Reader::default().read(bytes, Kinds::NONE);
     let Ok(summary_only) = summary_only else {
-        assert!(SEASONED.with_borrow_mut(|reader| reader.read(bytes, Parts::ALL).is_err()));
+        assert!(SEASONED.with_borrow_mut(|reader| reader.read(bytes, Kinds::ALL).is_err()));
         return;
     };
-    let Ok(facts) = SEASONED.with_borrow_mut(|reader| reader.read(bytes, Parts::ALL)) else {
+    let Ok(facts) = SEASONED.with_borrow_mut(|reader| reader.read(bytes, Kinds::ALL)) else {
         return;
     };
     assert_eq!(facts.summary, summary_only.summary);

@@ -7,32 +7,32 @@
 //! more than the work.
 
 mod abbreviation;
-mod attribute;
+pub(crate) mod attribute_group;
 mod attribute_tables;
 mod bits;
-mod block;
+pub(crate) mod block;
 mod constants;
 mod container;
 mod functions;
 mod globals;
+mod irsymtab;
 mod metadata;
 mod module;
 mod operands;
+mod scalar;
 mod sums;
-mod symbols;
 mod table;
 mod types;
 
 use foldhash::HashSet;
-use subtarget_rules::summary::{IrForm, Lto};
+use subtarget_rules::summary::{IrForm, IrSummary, Lto};
 
+use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::ir::symbols::Naming;
-use crate::ir::{self, Heading, ModuleBuilder};
-use crate::{Context, ModuleFacts};
-pub(crate) use attribute::KnownStrings;
+use crate::ir::{self, ModuleBuilder};
+use crate::kinds::{Kind, ModuleFacts};
 use attribute_tables::AttributeTables;
-pub(crate) use block::BlockInfo;
 use constants::Constants;
 use container::Container;
 use module::Module;
@@ -70,8 +70,8 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let budget = context.budget;
     let container = Container::read(bytes, budget)?;
     let mut builder = ModuleBuilder::new(context);
-    let mut lacks_symbols = context.parts.symbols;
-    let (mut heading, mut known) = (None::<Heading>, HashSet::default());
+    let mut lacks_symbols = context.kinds.contains(Kind::Symbols);
+    let (mut heading, mut known) = (None::<IrSummary>, HashSet::default());
     for (position, at) in container.modules.iter().enumerate() {
         let module = Module::read(at, budget, context.memos)?;
         let mut tables = Tables {
@@ -88,7 +88,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
         if lacks_symbols {
             let naming = Naming::of(&module.data_layout()?);
             if position == 0
-                && let Some(all) = symbols::prepared(&container, naming, budget)?
+                && let Some(all) = irsymtab::prepared(&container, naming, budget)?
             {
                 (builder.symbols, lacks_symbols) = (all, false);
             } else {
@@ -96,7 +96,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
                 ir::symbols::add_all(&mut builder.symbols, &globals, &asm, naming);
             }
         }
-        if context.parts.interfaces {
+        if context.kinds.contains(Kind::Interfaces) {
             add_vector_names(&module, &mut tables, &mut builder, context)?;
         }
         if position + 1 < container.modules.len() {
@@ -106,11 +106,11 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let Some(heading) = heading else {
         bail!("the bitcode holds no module; the file may be truncated");
     };
-    Ok(builder.finish(heading, context.memos))
+    Ok(builder.finish(heading))
 }
 
 /// Whether a second module would come from this one, rather than from joining files.
-fn is_split(first: &Heading) -> bool {
+fn is_split(first: &IrSummary) -> bool {
     first.lto == Lto::Thin && first.integer_flag("EnableSplitLTOUnit") == Some(1)
 }
 
@@ -119,13 +119,13 @@ fn read_heading<'a>(
     module: &Module<'a>,
     tables: &mut Tables<'a>,
     context: &mut Context,
-) -> Result<Heading> {
+) -> Result<IrSummary> {
     let named = module
         .enter(block_id::METADATA)
         .map(|block| metadata::read(block, &mut tables.constants, &mut tables.types, context));
     let named = named.transpose()?.unwrap_or_default();
     let strings = &mut context.memos.strings;
-    Ok(Heading {
+    Ok(IrSummary {
         form: IrForm::Bitcode {
             producer: strings.intern(&container.producer),
         },
@@ -136,6 +136,7 @@ fn read_heading<'a>(
         },
         triple: strings.intern(&module.triple()?),
         flags: named.flags,
+        groups: Vec::new(),
         names_libraries: named.names_libraries,
     })
 }

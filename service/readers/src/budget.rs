@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::error::{ReadError, Result};
+use crate::error::{ReadError, ReadErrorKind, Result};
 
 /// How many bytes a file may still decode to.
 ///
@@ -19,7 +19,7 @@ impl Budget {
         Self(Cell::new(share.saturating_add(Self::BYTES_FOR_ANY_FILE)))
     }
 
-    /// For a part that is decoded by itself. It has next to no allowance beyond its share, because
+    /// The budget of a part that is decoded by itself. It has next to no allowance beyond its share, because
     /// a file may have any number of parts.
     pub(crate) fn for_part(size: usize) -> Self {
         let share = size.saturating_add(64);
@@ -43,9 +43,8 @@ impl Budget {
 
     #[cold]
     fn exhausted() -> ReadError {
-        ReadError::new(format_args!(
-            "its contents expand to more than {} times its size",
-            Self::BYTES_PER_FILE_BYTE
-        ))
+        let factor = Self::BYTES_PER_FILE_BYTE;
+        let cause = format_args!("its contents expand to more than {factor} times its size");
+        ReadError::new(ReadErrorKind::OverLimit, cause)
     }
 }

@@ -1,7 +1,5 @@
 //! The checked byte cursor.
 
-use std::borrow::Cow;
-
 use object::{Endian, Endianness};
 
 /// Takes values from the front of a slice; `None` means that the slice ends too soon.
@@ -77,10 +75,4 @@ impl<'a> Bytes<'a> {
     pub(crate) fn c_string(&mut self) -> Option<&'a [u8]> {
         self.take_padded(memchr::memchr(0, self.rest)?, 1)
     }
-}
-
-/// A name from a file as text: what is not UTF-8 becomes U+FFFD.
-pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    // Plain validation is several times faster than the lossy kind.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }

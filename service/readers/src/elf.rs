@@ -1,8 +1,8 @@
 //! ELF objects, shared libraries and executables.
 
-mod attributes;
+mod build_attributes;
 mod properties;
-mod symbols;
+mod symtab;
 
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
@@ -10,23 +10,64 @@ use subtarget_rules::summary::{Body, ElfKind, ElfSummary, GnuProperty};
 
 use crate::budget::Budget;
 use crate::bytes::Bytes;
+use crate::context::Context;
 use crate::error::{ReadError, Result, bail};
-use crate::{Context, ModuleFacts};
+use crate::kinds::{Kind, ModuleFacts, ModuleParts};
 
 /// The type of the section `.deplibs`.
 const DEPENDENT_LIBRARIES: u32 = 0x6fff_4c04;
 
 pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
-    const EI_CLASS: usize = 4;
-    if bytes.get(EI_CLASS) == Some(&elf::ELFCLASS32.0) {
+    if is_32_bit(bytes) {
         File::<elf::FileHeader32<Endianness>>::parse(bytes)?.read(context)
     } else {
         File::<elf::FileHeader64<Endianness>>::parse(bytes)?.read(context)
     }
 }
 
+fn is_32_bit(bytes: &[u8]) -> bool {
+    const EI_CLASS: usize = 4;
+    bytes.get(EI_CLASS) == Some(&elf::ELFCLASS32.0)
+}
+
+/// What a linker looks at when it searches for a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ElfHeader {
+    pub kind: ElfKind,
+    pub is_64_bit: bool,
+    pub is_big_endian: bool,
+    /// `e_machine`.
+    pub machine: u16,
+}
+
+impl ElfHeader {
+    /// The first 64 bytes of a file are enough. Gives `None` unless they are an ELF header.
+    pub fn parse(head: &[u8]) -> Option<Self> {
+        if is_32_bit(head) {
+            Self::of(elf::FileHeader32::<Endianness>::parse(head).ok()?)
+        } else {
+            Self::of(elf::FileHeader64::<Endianness>::parse(head).ok()?)
+        }
+    }
+
+    fn of(header: &impl FileHeader) -> Option<Self> {
+        let endian = header.endian().ok()?;
+        Some(Self {
+            kind: match header.e_type(endian) {
+                elf::ET_REL => ElfKind::Relocatable,
+                elf::ET_EXEC => ElfKind::Executable,
+                elf::ET_DYN => ElfKind::Shared,
+                _ => ElfKind::Other,
+            },
+            is_64_bit: header.is_class_64(),
+            is_big_endian: header.is_big_endian(),
+            machine: header.e_machine(endian).0,
+        })
+    }
+}
+
 fn damaged(part: &str) -> ReadError {
-    ReadError::new(format_args!(
+    ReadError::damaged(format_args!(
         "the ELF file's {part} is truncated or damaged"
     ))
 }
@@ -63,22 +104,17 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
     fn read(&self, context: &mut Context) -> Result<ModuleFacts> {
         let summary = self.summary(context)?;
         if summary.kind == ElfKind::Relocatable && self.is_slim_gcc_lto()? {
-            bail!("it holds only GCC's LTO code, which ld.lld ignores; add -ffat-lto-objects");
+            bail!(Unsupported: "it holds only GCC's LTO code, which ld.lld ignores; add -ffat-lto-objects");
         }
-        let kind = summary.kind;
-        let mut facts = ModuleFacts {
-            body: Body::Elf(summary),
-            functions: Default::default(),
-            symbols: Default::default(),
-            interfaces: Default::default(),
-        };
-        if context.parts.symbols {
-            facts.symbols = self.linked_symbols(kind, context.budget)?;
+        let mut parts = ModuleParts::default();
+        if context.kinds.contains(Kind::Symbols) {
+            parts.symbols = self.linked_symbols(summary.kind, context.budget)?;
         }
-        if context.parts.interfaces {
-            facts.interfaces.vector_names = self.vector_names(context.budget)?;
+        if context.kinds.contains(Kind::Interfaces) {
+            parts.interfaces.vector_names = self.vector_names(context.budget)?;
         }
-        Ok(facts)
+        let body = Body::Elf(summary);
+        Ok(ModuleFacts { body, parts })
     }
 
     fn summary(&self, context: &mut Context) -> Result<ElfSummary> {
@@ -90,22 +126,18 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         let (header, endian) = (self.header, self.endian);
         let machine = header.e_machine(endian);
         let sections = &survey.attribute_sections;
+        let basics = ElfHeader::of(header).ok_or_else(|| damaged("header"))?;
         Ok(ElfSummary {
-            kind: match header.e_type(endian) {
-                elf::ET_REL => ElfKind::Relocatable,
-                elf::ET_EXEC => ElfKind::Executable,
-                elf::ET_DYN => ElfKind::Shared,
-                _ => ElfKind::Other,
-            },
-            is_64_bit: header.is_class_64(),
-            is_big_endian: header.is_big_endian(),
+            kind: basics.kind,
+            is_64_bit: basics.is_64_bit,
+            is_big_endian: basics.is_big_endian,
             machine: machine.0,
             flags: header.e_flags(endian).0,
             os_abi: header.e_ident().os_abi.0,
             abi_version: header.e_ident().abi_version,
             has_code: survey.has_code,
             names_libraries: survey.names_libraries,
-            attribute_sections: attributes::read(machine, endian, sections, context)?,
+            attribute_sections: build_attributes::read(machine, endian, sections, context)?,
             properties: survey.properties,
         })
     }
@@ -124,7 +156,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             survey.has_code |= is_code && !data.is_empty();
             survey.names_libraries |= kind.0 == DEPENDENT_LIBRARIES && !data.is_empty();
             let name = names.get(section.sh_name(endian) as usize..);
-            if kind.0 == attributes::SECTION_TYPE {
+            if kind.0 == build_attributes::SECTION_TYPE {
                 survey.attribute_sections.push(data);
             } else if name.is_some_and(|name| name.starts_with(b".note.gnu.property\0")) {
                 let align = section.sh_addralign(endian).into();

@@ -1,23 +1,24 @@
 //! Tells formats apart by their first bytes.
 
-use crate::ReadError;
+use crate::error::{ReadError, ReadErrorKind};
 
-#[derive(Clone, Copy)]
-pub(crate) enum Format {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
     Empty,
     Elf,
     Bitcode,
     Archive,
     ThinArchive,
     MachO,
-    /// Recognised only to be named in the refusal.
+    /// A format that is recognised only so that the refusal can name it.
     Foreign(&'static str),
-    /// Possibly IR text, which has no magic number.
+    /// Anything without a magic number, as IR text and linker scripts are.
     Unknown,
 }
 
 impl Format {
-    pub(crate) fn of(bytes: &[u8]) -> Self {
+    /// The first eight bytes of a file are enough.
+    pub fn of(bytes: &[u8]) -> Self {
         match bytes {
             [] => Self::Empty,
             [0x7f, b'E', b'L', b'F', ..] => Self::Elf,
@@ -35,14 +36,24 @@ impl Format {
             [0x1f, 0x8b, ..] => Self::Foreign("compressed with gzip"),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Foreign("compressed with zstd"),
             [0xfd, b'7', b'z', b'X', b'Z', ..] => Self::Foreign("compressed with xz"),
+            [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => {
+                Self::Foreign("in UTF-16 without a byte order mark")
+            }
             _ => Self::Unknown,
         }
+    }
+
+    /// Whether a file of this format counts in an archive; linkers pass over the others. Mach-O
+    /// counts so that it is refused, because its code would go unchecked.
+    pub fn is_archive_member(self) -> bool {
+        matches!(self, Self::Elf | Self::Bitcode | Self::MachO)
     }
 }
 
 /// The refusal of a file that is `what`.
 pub(crate) fn unsupported(what: &str) -> ReadError {
-    ReadError::new(format_args!(
+    let cause = format_args!(
         "it is {what}; the supported formats are LLVM bitcode, IR text, ELF and archives"
-    ))
+    );
+    ReadError::new(ReadErrorKind::Unsupported, cause)
 }

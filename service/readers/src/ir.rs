@@ -8,15 +8,15 @@ pub(crate) mod symbols;
 use foldhash::HashMap;
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{
-    Attributes, Body, Function, FunctionGroup, FunctionTable, Interfaces, IrForm, IrSummary,
-    Kernel, KernelParameter, Lto, ModuleFlag, Str, SymbolTable,
+    Attributes, Body, Function, FunctionGroup, FunctionTable, Interfaces, IrSummary, Kernel,
+    KernelParameter, SymbolTable,
 };
 
 use crate::budget::Budget;
+use crate::context::Context;
 use crate::error::Result;
-use crate::memo::Memos;
+use crate::kinds::{Kind, Kinds, ModuleFacts, ModuleParts};
 use crate::vector_names::VectorNames;
-use crate::{Context, ModuleFacts, Parts};
 use attributes::FunctionAttributes;
 
 /// Whether functions of this calling convention are GPU kernels.
@@ -30,24 +30,8 @@ pub(crate) const AMDGPU_KERNEL: u64 = 91;
 /// The name of the metadata that lists the libraries which a module asks for.
 pub(crate) const LIBRARIES_NAME: &[u8] = b"llvm.dependent-libraries";
 
-/// What a module says of itself as a whole.
-pub(crate) struct Heading {
-    pub(crate) form: IrForm,
-    pub(crate) lto: Lto,
-    pub(crate) triple: Str,
-    pub(crate) flags: Vec<ModuleFlag>,
-    pub(crate) names_libraries: bool,
-}
-
-impl Heading {
-    pub(crate) fn integer_flag(&self, key: &str) -> Option<u64> {
-        let flag = self.flags.iter().find(|flag| *flag.key == *key)?;
-        flag.value.as_integer()
-    }
-}
-
 pub(crate) struct ModuleBuilder<'a> {
-    parts: Parts,
+    kinds: Kinds,
     budget: &'a Budget,
     groups: Vec<FunctionGroup>,
     group_positions: HashMap<Attributes, u32>,
@@ -61,7 +45,7 @@ pub(crate) struct ModuleBuilder<'a> {
 impl<'a> ModuleBuilder<'a> {
     pub(crate) fn new(context: &Context<'a>) -> Self {
         Self {
-            parts: context.parts,
+            kinds: context.kinds,
             budget: context.budget,
             groups: Vec::new(),
             group_positions: HashMap::default(),
@@ -75,7 +59,7 @@ impl<'a> ModuleBuilder<'a> {
 
     /// Makes room for functions whose names have these lengths.
     pub(crate) fn reserve(&mut self, names: impl Iterator<Item = usize>) {
-        if self.parts.functions {
+        if self.kinds.contains(Kind::Functions) {
             let (count, bytes) = names.fold((0, 0), |(count, bytes), it| (count + 1, bytes + it));
             self.functions.reserve(count, bytes);
         }
@@ -107,7 +91,7 @@ impl<'a> ModuleBuilder<'a> {
     #[inline]
     pub(crate) fn define(&mut self, name: &str, function: Function, is_resolver: bool) {
         self.groups[function.group as usize].only_resolvers &= is_resolver;
-        if self.parts.functions {
+        if self.kinds.contains(Kind::Functions) {
             self.functions.push(name, function);
         }
     }
@@ -128,23 +112,17 @@ impl<'a> ModuleBuilder<'a> {
         Ok(())
     }
 
-    pub(crate) fn finish(self, heading: Heading, memos: &mut Memos) -> ModuleFacts {
-        ModuleFacts {
-            body: Body::Ir(IrSummary {
-                form: heading.form,
-                lto: heading.lto,
-                triple: heading.triple,
-                flags: memos.flag_lists.share(heading.flags),
-                names_libraries: heading.names_libraries,
-                groups: self.groups,
-            }),
-            functions: self.functions,
-            symbols: self.symbols,
-            interfaces: Interfaces {
-                vector_names: self.vector_names.into_sorted(),
-                kernels: self.kernels,
-                types: self.types,
-            },
-        }
+    /// `summary` is what the module says of itself as a whole; this adds its function groups.
+    pub(crate) fn finish(self, mut summary: IrSummary) -> ModuleFacts {
+        summary.groups = self.groups;
+        let mut parts = ModuleParts::default();
+        (parts.functions, parts.symbols) = (self.functions, self.symbols);
+        parts.interfaces = Interfaces {
+            vector_names: self.vector_names.into_sorted(),
+            kernels: self.kernels,
+            types: self.types,
+        };
+        let body = Body::Ir(summary);
+        ModuleFacts { body, parts }
     }
 }

@@ -7,75 +7,28 @@ mod archive;
 mod bitcode;
 mod budget;
 mod bytes;
+mod context;
 mod elf;
 mod error;
 mod format;
 mod ir;
+mod ir_text;
+mod kinds;
 mod memo;
-mod symbols;
-mod text;
 mod vector_names;
+mod versioned_name;
 
-use subtarget_rules::summary::{
-    Body, FileSummary, FunctionTable, Interfaces, ModuleSummary, Str, SymbolTable,
-};
-
+pub use archive::ThinArchive;
 use budget::Budget;
-pub use error::ReadError;
+use context::{Context, Memos};
+pub use elf::ElfHeader;
+pub use error::{ReadError, ReadErrorKind};
 use error::{Result, bail};
-use format::Format;
-use memo::Memos;
-
-/// Part of every summary's cache key. Raise it whenever some file would read differently.
-pub const VERSION: u32 = 2;
-
-/// The bulky records to read besides the summary. Damage that lies only in a part that was not
-/// asked for goes unnoticed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Parts {
-    pub functions: bool,
-    pub symbols: bool,
-    pub interfaces: bool,
-}
-
-impl Parts {
-    pub const NONE: Self = Self {
-        functions: false,
-        symbols: false,
-        interfaces: false,
-    };
-    pub const ALL: Self = Self {
-        functions: true,
-        symbols: true,
-        interfaces: true,
-    };
-}
-
-/// What a file says. Each list has an entry for every module of the summary if its part was asked
-/// for, and is empty otherwise.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Facts {
-    pub summary: FileSummary,
-    pub functions: Vec<FunctionTable>,
-    pub symbols: Vec<SymbolTable>,
-    pub interfaces: Vec<Interfaces>,
-}
-
-impl Facts {
-    fn push(&mut self, member: Option<Str>, module: ModuleFacts, parts: Parts) {
-        let body = module.body;
-        self.summary.modules.push(ModuleSummary { member, body });
-        if parts.functions {
-            self.functions.push(module.functions);
-        }
-        if parts.symbols {
-            self.symbols.push(module.symbols);
-        }
-        if parts.interfaces {
-            self.interfaces.push(module.interfaces);
-        }
-    }
-}
+pub use format::Format;
+pub use ir_text::decode_text;
+use kinds::ModuleFacts;
+pub use kinds::{Facts, Kind, Kinds, Part, PartVisitor, SUMMARY_TAG, SUMMARY_VERSION};
+pub use subtarget_rules::summary::ElfKind;
 
 /// Reads files one after another. Keep one for many files: it remembers a bounded number of
 /// decoded strings and attributes, which saves time and never changes a result.
@@ -100,54 +53,37 @@ impl Reader {
     }
 
     /// Reads a file of any supported format, which its content decides.
-    pub fn read(&mut self, bytes: &[u8], parts: Parts) -> Result<Facts, ReadError> {
+    pub fn read(&mut self, bytes: &[u8], kinds: Kinds) -> Result<Facts, ReadError> {
+        let budget = &Budget::for_file(bytes.len());
         let mut context = Context {
-            parts,
+            kinds,
             max_nesting: self.max_nesting,
-            budget: &Budget::for_file(bytes.len()),
+            budget,
             memos: &mut self.memos,
         };
-        let mut facts = Facts {
-            summary: FileSummary {
-                modules: Vec::new(),
-            },
-            functions: Vec::new(),
-            symbols: Vec::new(),
-            interfaces: Vec::new(),
-        };
-        match Format::of(bytes) {
-            Format::Archive => archive::read(bytes, &mut context, &mut facts)?,
-            format => facts.push(None, read_module(format, bytes, &mut context)?, parts),
+        let mut facts = Facts::default();
+        if Format::of(bytes) != Format::Archive {
+            facts.push(None, read_module(bytes, &mut context)?, kinds);
+            return Ok(facts);
         }
+        archive::for_each_member(bytes, budget, |name, data| {
+            facts.push(Some(name.into()), read_module(data, &mut context)?, kinds);
+            Ok(())
+        })?;
         Ok(facts)
     }
 }
 
-/// What the reading of one file shares.
-struct Context<'a> {
-    parts: Parts,
-    max_nesting: usize,
-    budget: &'a Budget,
-    memos: &'a mut Memos,
-}
-
-/// What a plain file or one archive member says. Parts that were not asked for may be incomplete.
-struct ModuleFacts {
-    body: Body,
-    functions: FunctionTable,
-    symbols: SymbolTable,
-    interfaces: Interfaces,
-}
-
-fn read_module(format: Format, bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
-    match format {
+fn read_module(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
+    match Format::of(bytes) {
         Format::Elf => elf::read(bytes, context),
         Format::Bitcode => bitcode::read(bytes, context),
-        Format::Unknown => text::read(bytes, context),
+        Format::Unknown => ir_text::read(bytes, context),
         Format::Empty => bail!("it is empty"),
-        Format::ThinArchive => {
-            bail!("it is a thin archive, which only names its members; send the members themselves")
-        }
+        Format::ThinArchive => bail!(
+            ThinArchive:
+            "it is a thin archive, which only names its members; send the members themselves"
+        ),
         Format::Archive => Err(format::unsupported("an archive within an archive")),
         Format::MachO => Err(format::unsupported("a Mach-O file")),
         Format::Foreign(what) => Err(format::unsupported(what)),

@@ -1,23 +1,9 @@
-//! What a [`Reader`](crate::Reader) remembers from one file to the next.
+//! Bounded tables of decoded values.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use subtarget_rules::summary::{AttributeSection, FlagValue, ModuleFlag, Str};
-
-use crate::bitcode::{BlockInfo, KnownStrings};
-use crate::bytes::lossy;
-
-#[derive(Default)]
-pub(crate) struct Memos {
-    pub(crate) strings: Strings,
-    pub(crate) attribute_sections: Memo<Arc<[AttributeSection]>, 32>,
-    pub(crate) known_strings: KnownStrings,
-    pub(crate) block_infos: Memo<Arc<BlockInfo>, 32>,
-    pub(crate) flag_lists: FlagLists,
-    /// Room to put a key together.
-    pub(crate) key: Vec<u8>,
-}
+use subtarget_rules::summary::{FlagValue, ModuleFlag, Str};
 
 /// Bounds a memo, which starts afresh when it is full.
 #[derive(Default)]
@@ -29,7 +15,7 @@ impl Room {
     const SIZE: usize = 1 << 20;
     const ENTRY_OVERHEAD: usize = 128;
 
-    /// Finds room for an entry, if need be after `clear`. False for a huge one.
+    /// Finds room for an entry, if need be after `clear`. Returns false for a huge entry.
     pub(crate) fn take(&mut self, bytes: usize, clear: impl FnOnce()) -> bool {
         let weight = bytes + Self::ENTRY_OVERHEAD;
         if weight > Self::SIZE / 16 {
@@ -44,7 +30,7 @@ impl Room {
     }
 }
 
-/// Decoded values by the bytes that they came from. They take up to `GROWTH` times as many.
+/// Decoded values by the bytes that they came from. A value takes up to `GROWTH` times as many.
 pub(crate) struct Memo<V, const GROWTH: usize> {
     values: HashMap<Box<[u8]>, V>,
     room: Room,
@@ -80,7 +66,7 @@ pub(crate) struct Strings(Memo<Str, 2>);
 impl Strings {
     pub(crate) fn intern(&mut self, bytes: &[u8]) -> Str {
         let known = self.0.get(bytes);
-        known.unwrap_or_else(|| self.0.keep(bytes, lossy(bytes).into()))
+        known.unwrap_or_else(|| self.0.keep(bytes, String::from_utf8_lossy(bytes).into()))
     }
 }
 

@@ -2,8 +2,6 @@
 
 use subtarget_rules::summary::Str;
 
-use crate::bytes::lossy;
-
 /// The attribute that lists a function's vector variants.
 pub(crate) const VARIANTS_KEY: &[u8] = b"vector-function-abi-variant";
 
@@ -24,7 +22,7 @@ impl VectorNames {
     /// Keeps `name` if it is a vector-ABI name.
     pub(crate) fn offer(&mut self, name: &[u8]) {
         if is_vector_name(name) {
-            self.0.push(lossy(name).into());
+            self.0.push(String::from_utf8_lossy(name).into());
         }
     }
 

@@ -1,23 +1,24 @@
-//! LLVM IR types.
+//! LLVM IR types, and the lexer that all IR text is read with.
 
-mod lexer;
+pub mod lexer;
 mod parser;
 mod spelling;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
-pub use parser::{Parser, TypeError};
+pub use parser::Parser;
 
 use crate::summary::Str;
 
 /// A position in [`Types`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct TypeId(pub u32);
 
 /// Types that refer to each other by position, so that a widely shared type is held once.
 ///
 /// The table says what a file says: it may hold cycles, and identifiers that lead nowhere.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Types(pub Vec<Type>);
 
 impl Types {
@@ -31,7 +32,7 @@ impl Types {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, GetSize)]
 pub enum Type {
     Void,
     Integer {
@@ -79,7 +80,7 @@ impl Type {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
 pub enum FloatType {
     Half,
     BFloat,

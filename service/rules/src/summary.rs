@@ -10,6 +10,7 @@ mod names;
 mod stored;
 mod string;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
 pub use elf::*;
@@ -20,7 +21,7 @@ pub use string::Str;
 
 use crate::{Text, TextPart, text};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct FileSummary {
     /// One for a plain file; for an archive, its ELF and bitcode members in order.
     pub modules: Vec<ModuleSummary>,
@@ -38,14 +39,14 @@ impl FileSummary {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct ModuleSummary {
     /// The name within the archive, for a member.
     pub member: Option<Str>,
     pub body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum Body {
     Ir(IrSummary),
     Elf(ElfSummary),

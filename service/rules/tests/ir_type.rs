@@ -82,7 +82,7 @@ fn malformed_types_are_explained() {
         ("{ i8, }", "expected a type"),
         ("i8 (..., i8)", "expected ')'"),
         ("i8 () ()", "cannot return a function"),
-        ("%\"open", "no closing quote"),
+        ("%\"open", "never closed"),
         ("{{{{{{{{{{}}}}}}}}}}", "more than 8 deep"),
     ] {
         let error = read(text).unwrap_err();

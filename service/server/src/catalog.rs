@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use subtarget_cache::{Cache, Entry, Key, Reach, Value};
-use subtarget_readers::{Parts, ReadError, Reader};
+use subtarget_readers::{Kinds, ReadError, Reader};
 
 use crate::digest::{Digest, FileId, Hash, Hashes};
 use crate::failure::Failure;
@@ -59,10 +59,10 @@ impl Catalog {
         let mut reader = idle()
             .pop()
             .unwrap_or_else(|| Reader::new(self.max_nesting));
-        let facts = reader.read(bytes, Parts::ALL);
+        let facts = reader.read(bytes, Kinds::ALL);
         idle().push(reader);
         self.files_read.inc();
-        Ok(FileRecords::read(facts?, Parts::ALL, Some(hashes.sha256)))
+        Ok(FileRecords::read(facts?, Kinds::ALL, Some(hashes.sha256)))
     }
 
     /// Whether the shared cache took the entries too.

@@ -38,12 +38,18 @@ pub(crate) fn alias(sha256: &Hash, size: u64) -> Key {
 }
 
 pub(crate) fn record(kind: Kind, file: &FileId) -> Key {
-    file_key(kind, subtarget_readers::VERSION, &file.blake3, file.size)
+    file_key(
+        kind,
+        subtarget_readers::SUMMARY_VERSION,
+        &file.blake3,
+        file.size,
+    )
 }
 
 /// The versions that a decision depends on.
-pub(crate) const DECISION_VERSIONS: [u8; 8] =
-    ((subtarget_readers::VERSION as u64) << 32 | subtarget_rules::VERSION as u64).to_be_bytes();
+pub(crate) const DECISION_VERSIONS: [u8; 8] = ((subtarget_readers::SUMMARY_VERSION as u64) << 32
+    | subtarget_rules::VERSION as u64)
+    .to_be_bytes();
 
 /// `request` must hold neither names nor sources of files.
 pub(crate) fn decision(

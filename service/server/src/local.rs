@@ -11,7 +11,7 @@ use subtarget_input::{AlignedBuffer, MAX_PIPE_BYTES, read_up_to, threads_for};
 use subtarget_proto::Query;
 use subtarget_proto::v1::resolve_request::Request;
 use subtarget_proto::v1::resolve_response::Response;
-use subtarget_readers::{Parts, Reader};
+use subtarget_readers::{Kinds, Reader};
 use tonic::Status;
 
 use crate::failure::Failure;
@@ -86,7 +86,7 @@ enum Input<'a> {
     Bytes(Bytes),
 }
 
-fn read_all(inputs: &[Input], parts: Parts) -> Result<Vec<FileRecords>, Failure> {
+fn read_all(inputs: &[Input], parts: Kinds) -> Result<Vec<FileRecords>, Failure> {
     let next = AtomicUsize::new(0);
     let work = || {
         let mut reader = Reader::default();
@@ -120,7 +120,7 @@ fn read_all(inputs: &[Input], parts: Parts) -> Result<Vec<FileRecords>, Failure>
 fn read(
     at: usize,
     input: &Input,
-    parts: Parts,
+    parts: Kinds,
     reader: &mut Reader,
     buffer: &mut AlignedBuffer,
 ) -> Result<FileRecords, Failure> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use subtarget_cache::{Entry, Key, Value};
-use subtarget_readers::{Facts, Parts};
+use subtarget_readers::{Facts, Kinds};
 use subtarget_rules::summary::{self, FileSummary, FunctionTable, Interfaces, SymbolTable};
 
 use crate::alike;
@@ -133,7 +133,7 @@ pub(crate) struct FileRecords {
 
 impl FileRecords {
     /// `facts` is what a reader gave for `parts`.
-    pub(crate) fn read(facts: Facts, parts: Parts, sha256: Option<Hash>) -> Self {
+    pub(crate) fn read(facts: Facts, parts: Kinds, sha256: Option<Hash>) -> Self {
         fn keep<T: Footprint>(value: T) -> Arc<Record<T>> {
             Arc::new(Record::new(value))
         }
@@ -145,9 +145,15 @@ impl FileRecords {
                 },
                 sha256,
             }),
-            functions: parts.functions.then(|| keep(facts.functions)),
-            symbols: parts.symbols.then(|| keep(facts.symbols)),
-            interfaces: parts.interfaces.then(|| keep(facts.interfaces)),
+            functions: parts
+                .contains(subtarget_readers::Kind::Functions)
+                .then(|| keep(facts.functions)),
+            symbols: parts
+                .contains(subtarget_readers::Kind::Symbols)
+                .then(|| keep(facts.symbols)),
+            interfaces: parts
+                .contains(subtarget_readers::Kind::Interfaces)
+                .then(|| keep(facts.interfaces)),
         }
     }
 

@@ -11,7 +11,7 @@ mod sections;
 mod vector;
 
 use subtarget_proto::{Query, v1};
-use subtarget_readers::Parts;
+use subtarget_readers::Kinds;
 use subtarget_rules::sections::no_modules;
 use subtarget_rules::{Diagnostic, Severity, Text, Toolchain};
 
@@ -39,7 +39,7 @@ impl Context<'_> {
 /// The request of an RPC whose response is a pure function of the request and its files' contents.
 pub(crate) trait Question: Query {
     /// The records that [`Question::decide`] may [load](Files::load).
-    const PARTS: Parts = Parts::NONE;
+    const PARTS: Kinds = Kinds::NONE;
 
     /// The number of the request's field whose entries hold lists of their own.
     const NESTED_LIST: Option<u32> = None;

@@ -3,15 +3,15 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::attribute::{self, Passing};
+use super::attribute_group::{self, Passing};
 use super::block::{Block, Entry, Record, Visitor};
 use super::module::Module;
 use super::operands::Fields;
 use super::{USUAL_COUNT, block_id, narrow};
 use crate::budget::Budget;
+use crate::context::Memos;
 use crate::error::{Result, bail};
 use crate::ir::attributes::FunctionAttributes;
-use crate::memo::Memos;
 
 const LIST: u32 = 2;
 const GROUP: u32 = 3;
@@ -149,7 +149,7 @@ impl<'a> Visitor<'a> for FirstOperand {
 struct Groups<'a> {
     block: Option<Block<'a>>,
     passed: HashMap<u32, Group>,
-    /// Decoded on the way: recognising their strings is quicker than finding where they end.
+    /// These groups are decoded on the way: recognising their strings is quicker than finding where they end.
     of_functions: Vec<FunctionAttributes>,
 }
 
@@ -204,7 +204,8 @@ impl<'a> Visitor<'a> for NextGroup<'_> {
         if code == GROUP
             && let [_, FUNCTION_SLOT] = self.heading.insert(operands.require()?)
         {
-            let attributes = attribute::of_function(operands, self.memos, self.budget)?;
+            let (known, strings) = (&mut self.memos.known_strings, &mut self.memos.strings);
+            let attributes = attribute_group::of_function(operands, known, strings, self.budget)?;
             self.of_functions.push(attributes);
         }
         Ok(())

@@ -167,7 +167,7 @@ impl<'a> Bits<'a> {
     #[cold]
     pub(super) fn damaged(self, problem: &str) -> ReadError {
         let offset = self.position.min(self.end()) / 8;
-        ReadError::new(format_args!(
+        ReadError::damaged(format_args!(
             "invalid bitcode at offset {offset}: {problem}"
         ))
     }

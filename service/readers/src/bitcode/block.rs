@@ -11,7 +11,7 @@ use super::narrow;
 use super::operands::{Fields, Operands, Plain};
 use crate::budget::Budget;
 use crate::error::{ReadError, Result};
-use crate::memo::Memos;
+use crate::memo::Memo;
 
 const END: u32 = 0;
 const BLOCK: u32 = 1;
@@ -22,8 +22,7 @@ const UNABBREVIATED: u32 = 3;
 #[derive(Clone, Copy)]
 pub(super) struct BlockAt<'a> {
     pub(super) id: u64,
-    /// Of the number that begins each entry.
-    width: u8,
+    abbreviation_id_bits: u8,
     bits: Bits<'a>,
 }
 
@@ -33,7 +32,7 @@ pub(super) struct Record {
     pub(super) code: u32,
     /// [`UNABBREVIATED`], or above that a defined abbreviation.
     kind: u32,
-    /// After the code, unless an abbreviation has to be followed from its beginning.
+    /// The position after the code, unless an abbreviation has to be followed from its beginning.
     start: u64,
     pub(super) end: u64,
 }
@@ -58,7 +57,7 @@ impl<'a> Visitor<'a> for () {
 /// A cursor over the entries of one block. It passes over inner blocks, so it never recurses.
 pub(super) struct Block<'a> {
     bits: Bits<'a>,
-    width: u8,
+    abbreviation_id_bits: u8,
     abbreviations: Abbreviations,
     has_ended: bool,
     pub(super) budget: &'a Budget,
@@ -67,15 +66,19 @@ pub(super) struct Block<'a> {
 impl<'a> Block<'a> {
     /// The outermost level, which `bits` must begin.
     pub(super) fn outermost(bits: Bits<'a>, budget: &'a Budget) -> Self {
-        let (id, width) = (u64::MAX, 2);
-        Self::enter(BlockAt { id, width, bits }, budget)
+        let whole = BlockAt {
+            id: u64::MAX,
+            abbreviation_id_bits: 2,
+            bits,
+        };
+        Self::enter(whole, budget)
     }
 
     /// Enters a block that takes no abbreviations from a [`BlockInfo`].
     pub(super) fn enter(block: BlockAt<'a>, budget: &'a Budget) -> Self {
         Self {
             bits: block.bits,
-            width: block.width,
+            abbreviation_id_bits: block.abbreviation_id_bits,
             abbreviations: Abbreviations::default(),
             has_ended: false,
             budget,
@@ -103,7 +106,7 @@ impl<'a> Block<'a> {
         visitor: &mut impl Visitor<'a>,
     ) -> Result<Option<Entry<'a>>> {
         while !self.has_ended {
-            let kind = self.bits.fixed(self.width) as u32;
+            let kind = self.bits.fixed(self.abbreviation_id_bits) as u32;
             self.bits.check()?;
             let record = match kind {
                 END => break,
@@ -124,7 +127,7 @@ impl<'a> Block<'a> {
     /// Passes the inner block that begins at `position`, if one does.
     pub(super) fn block_at(&mut self, position: u64) -> Option<BlockAt<'a>> {
         self.seek(position);
-        let is_block = self.bits.fixed(self.width) == u64::from(BLOCK);
+        let is_block = self.bits.fixed(self.abbreviation_id_bits) == u64::from(BLOCK);
         is_block.then(|| self.pass_block().ok())?
     }
 
@@ -209,38 +212,50 @@ impl<'a> Block<'a> {
     }
 
     fn pass_block(&mut self) -> Result<BlockAt<'a>> {
-        let (id, width) = (self.bits.vbr(8), self.bits.vbr(4));
+        let (id, abbreviation_id_bits) = (self.bits.vbr(8), self.bits.vbr(4));
         self.bits.align_to_word();
         let words = self.bits.fixed(32);
         let Some(bits) = self.bits.split(words) else {
             return Err(self.damaged("a block is cut short; the file may be truncated"));
         };
-        let Ok(width @ 1..=32) = u8::try_from(width) else {
+        let Ok(abbreviation_id_bits @ 1..=32) = u8::try_from(abbreviation_id_bits) else {
             return Err(bits.damaged("a block's header is malformed"));
         };
-        Ok(BlockAt { id, width, bits })
+        Ok(BlockAt {
+            id,
+            abbreviation_id_bits,
+            bits,
+        })
     }
 }
 
 /// The abbreviations that a module gives to all blocks of a kind.
 #[derive(Default)]
-pub(crate) struct BlockInfo(HashMap<u64, Abbreviations>);
+pub(super) struct BlockInfo(HashMap<u64, Abbreviations>);
 
-impl BlockInfo {
+#[derive(Default)]
+pub(crate) struct BlockInfos {
+    known: Memo<Arc<BlockInfo>, 32>,
+    key: Vec<u8>,
+}
+
+impl BlockInfos {
     /// Decodes the block, unless an earlier module had the same, as most from one compiler do.
-    pub(super) fn read(at: BlockAt, memos: &mut Memos) -> Result<Arc<Self>> {
+    pub(super) fn read(&mut self, at: BlockAt) -> Result<Arc<BlockInfo>> {
         let bytes = at.bits.rest();
-        memos.key.clear();
-        memos.key.push(at.width);
-        memos.key.extend_from_slice(bytes);
-        if let Some(known) = memos.block_infos.get(&memos.key) {
+        self.key.clear();
+        self.key.push(at.abbreviation_id_bits);
+        self.key.extend_from_slice(bytes);
+        if let Some(known) = self.known.get(&self.key) {
             return Ok(known);
         }
-        // Not the file's budget, which must not depend on the memos.
-        let decoded = Self::decode(at, &Budget::for_part(bytes.len()))?;
-        Ok(memos.block_infos.keep(&memos.key, decoded.into()))
+        // The file's budget must not depend on the memos, so this has its own.
+        let decoded = BlockInfo::decode(at, &Budget::for_part(bytes.len()))?;
+        Ok(self.known.keep(&self.key, decoded.into()))
     }
+}
 
+impl BlockInfo {
     fn decode(at: BlockAt, budget: &Budget) -> Result<Self> {
         const SET_BLOCK_ID: u32 = 1;
         let (mut info, mut block, mut id) = (Self::default(), Block::enter(at, budget), None);

@@ -15,7 +15,7 @@ const MAGIC: &[u8] = b"BC\xc0\xde";
 
 #[derive(Default)]
 pub(super) struct Container<'a> {
-    /// Of the first module.
+    /// The identification string of the first module.
     pub(super) producer: Vec<u8>,
     pub(super) modules: Vec<ModuleAt<'a>>,
     /// The symbol table that was prepared for linkers.
@@ -96,7 +96,7 @@ fn producer(mut identification: Block) -> Result<Vec<u8>> {
         match record.code {
             STRING => producer = operands.into_bytes(),
             EPOCH if operands.require()? != [0] => {
-                bail!("the bitcode is of a newer, incompatible epoch");
+                bail!(Unsupported: "the bitcode is of a newer, incompatible epoch");
             }
             _ => {}
         }

@@ -9,10 +9,11 @@ use subtarget_rules::summary::{Function, KernelParameter};
 use super::globals::{Definition, Form};
 use super::module::Module;
 use super::{Tables, USUAL_COUNT};
-use crate::Context;
+use crate::context::Context;
 use crate::error::Result;
 use crate::ir::ModuleBuilder;
 use crate::ir::symbols::Linkage;
+use crate::kinds::Kind;
 
 /// Adds the module's functions to `builder`, except those with a name in `known`.
 pub(super) fn define(
@@ -48,7 +49,7 @@ pub(super) fn define(
             ..classes.of(definition.attribute_list, tables, builder, context)?
         };
         builder.define(&name, function, resolvers.contains(&value));
-        if context.parts.interfaces && definition.is_kernel {
+        if context.kinds.contains(Kind::Interfaces) && definition.is_kernel {
             let parameters = match kernels.entry((definition.signature, definition.attribute_list))
             {
                 Entry::Occupied(known) => known.into_mut(),

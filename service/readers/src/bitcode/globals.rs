@@ -7,7 +7,6 @@ use super::block::Visitor;
 use super::narrow;
 use super::operands::Fields;
 use crate::budget::Budget;
-use crate::bytes::lossy;
 use crate::error::{Result, bail};
 use crate::ir::is_kernel_convention;
 use crate::ir::symbols::{Global, GlobalKind, Linkage};
@@ -21,7 +20,7 @@ const IFUNC: u32 = 18;
 #[derive(Clone, Copy)]
 pub(super) struct StringTable<'a> {
     pub(super) bytes: &'a [u8],
-    /// The same if all is UTF-8, and otherwise empty. One check costs less than one for each name.
+    /// `bytes` if all are UTF-8, and otherwise empty. One check costs less than one for each name.
     text: &'a str,
 }
 
@@ -38,7 +37,7 @@ impl<'a> StringTable<'a> {
     #[inline]
     pub(super) fn name_as_text(&self, global: &GlobalRecord) -> Cow<'a, str> {
         let checked = self.text.get(global.name());
-        checked.map_or_else(|| lossy(self.name(global)), Cow::Borrowed)
+        checked.map_or_else(|| String::from_utf8_lossy(self.name(global)), Cow::Borrowed)
     }
 
     pub(super) fn symbol(&self, global: &GlobalRecord) -> Global<'a> {
@@ -58,9 +57,9 @@ impl<'a> StringTable<'a> {
     }
 }
 
-/// Kept small, since a linked program has hundreds of thousands.
+/// This is kept small, since a linked program has hundreds of thousands.
 pub(super) struct GlobalRecord {
-    /// Within the string table.
+    /// The place of the name in the string table.
     name: Range<u32>,
     pub(super) linkage: Linkage,
     pub(super) form: Form,
@@ -77,7 +76,7 @@ pub(super) enum Form {
     Variable {
         is_declaration: bool,
     },
-    /// Of a function.
+    /// A function without a body.
     Declaration,
     Definition(Definition),
     Alias,
@@ -90,7 +89,7 @@ pub(super) enum Form {
 #[derive(Clone, Copy)]
 pub(super) struct Definition {
     pub(super) signature: u32,
-    /// Counted from 1; 0 for none.
+    /// Lists count from 1, and 0 stands for none.
     pub(super) attribute_list: u32,
     pub(super) is_kernel: bool,
     pub(super) in_comdat: bool,

@@ -2,16 +2,18 @@
 //!
 //! Strings are numbered first, then nodes. A [`Reference`] is such a number plus one, and 0 is null.
 
+use std::sync::Arc;
+
 use subtarget_rules::summary::{FlagValue, ModuleFlag};
 
-use super::abbreviation::Scalar;
 use super::bits::Bits;
 use super::block::{Block, Record};
 use super::constants::Constants;
 use super::operands::{Fields, Run};
+use super::scalar::Scalar;
 use super::sums::Sums;
 use super::types::{NumberType, TypeTable};
-use crate::Context;
+use crate::context::Context;
 use crate::error::{ReadError, Result};
 use crate::ir::LIBRARIES_NAME;
 use crate::ir::flags::{self, Item, Metadata, Reference};
@@ -30,7 +32,7 @@ const INDEX: u32 = 39;
 /// What the module's named metadata says.
 #[derive(Default)]
 pub(super) struct Named {
-    pub(super) flags: Vec<ModuleFlag>,
+    pub(super) flags: Arc<[ModuleFlag]>,
     pub(super) names_libraries: bool,
 }
 
@@ -133,14 +135,9 @@ impl MetadataBlock<'_, '_> {
     }
 
     fn references(&self, record: Record, bias: u64) -> Result<Vec<Reference>> {
-        let operands = self.block.operands(record)?;
-        let mut references = Vec::new();
-        for operand in operands {
-            // An operand may take a single bit in the file.
-            self.block.budget.charge_for::<Reference>(1)?;
-            references.push(Reference(operand.wrapping_add(bias) as usize));
-        }
-        Ok(references)
+        let values = (self.block.operands(record)?).into_values(self.block.budget)?;
+        let reference = |value: u64| Reference(value.wrapping_add(bias) as usize);
+        Ok(values.into_iter().map(reference).collect())
     }
 
     fn node(&mut self, number: usize) -> Result<Option<Record>> {
@@ -199,5 +196,5 @@ impl Metadata for MetadataBlock<'_, '_> {
 }
 
 fn bad_strings() -> ReadError {
-    ReadError::new("invalid bitcode: the metadata's strings are damaged")
+    ReadError::damaged("invalid bitcode: the metadata's strings are damaged")
 }

@@ -8,9 +8,9 @@ use super::globals::{Collector, Form, GlobalRecord, StringTable};
 use super::operands::{Fields, Operands};
 use super::{USUAL_COUNT, block_id};
 use crate::budget::Budget;
+use crate::context::Memos;
 use crate::error::{Result, bail};
 use crate::ir::symbols::Global;
-use crate::memo::Memos;
 
 const VERSION: u32 = 1;
 const TRIPLE: u32 = 2;
@@ -30,7 +30,7 @@ pub(super) struct Module<'a> {
     triple: Option<Record>,
     data_layout: Option<Record>,
     assembly: Option<Record>,
-    /// They take the first value numbers, in this order.
+    /// Globals take the first value numbers, in this order.
     pub(super) globals: Vec<GlobalRecord>,
 }
 
@@ -67,7 +67,9 @@ impl<'a> Module<'a> {
         match record.code {
             VERSION => match self.block.operands(record)?.require()? {
                 [2] => {}
-                [version] => bail!("version {version} of bitcode modules is not supported"),
+                [version] => {
+                    bail!(Unsupported: "version {version} of bitcode modules is not supported")
+                }
             },
             INDEX_OFFSET => {
                 let [offset] = self.block.operands(record)?.require()?;
@@ -84,7 +86,7 @@ impl<'a> Module<'a> {
     fn note_block(&mut self, block: BlockAt<'a>, memos: &mut Memos) -> Result<()> {
         use block_id::*;
         match block.id {
-            BLOCK_INFO => self.info = Some(BlockInfo::read(block, memos)?),
+            BLOCK_INFO => self.info = Some(memos.block_infos.read(block)?),
             FUNCTION_BODY => self.jump_over_bodies(),
             ATTRIBUTE_LISTS | ATTRIBUTE_GROUPS | CONSTANTS | METADATA | TYPES | THIN_SUMMARY
                 if self.locate(block.id).is_none() =>
@@ -109,7 +111,7 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// `None` unless the index leads to a body.
+    /// The position after the last body, or `None` unless the index leads to one.
     fn end_of_bodies(&mut self, index: u64) -> Option<u64> {
         // A file may state its index's place again and again.
         let rest = self.block.bits().rest();

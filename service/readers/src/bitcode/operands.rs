@@ -2,8 +2,8 @@
 
 use std::slice;
 
-use super::abbreviation::{Scalar, Tail};
 use super::bits::Bits;
+use super::scalar::{Scalar, Tail};
 use crate::budget::Budget;
 use crate::error::{ReadError, Result};
 
@@ -30,7 +30,7 @@ pub(super) struct Plain<'a> {
 }
 
 impl<'a> Plain<'a> {
-    /// Their number comes next.
+    /// The operands whose count comes next in `bits`.
     #[inline(always)]
     pub(super) fn at(mut bits: Bits<'a>) -> Result<Self> {
         let left = bits.count(6)?;

@@ -8,7 +8,6 @@ use super::operands::Fields;
 use super::table::{Role, Table};
 use super::{block_id, narrow};
 use crate::budget::Budget;
-use crate::bytes::lossy;
 use crate::error::{Result, bail};
 
 const COUNT: u32 = 1;
@@ -131,7 +130,7 @@ impl<'a> TypeTable<'a> {
     /// A type without a name goes by its number.
     fn name(&self, number: u64) -> Result<String> {
         Ok(match self.table.name(number)? {
-            Some(name) => lossy(&name).into_owned(),
+            Some(name) => String::from_utf8_lossy(&name).into_owned(),
             None => number.to_string(),
         })
     }

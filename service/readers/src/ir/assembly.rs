@@ -19,7 +19,7 @@ struct Seen<'a> {
     symbols: Vec<(&'a [u8], State)>,
 }
 
-/// In order of first mention.
+/// The global symbols, in order of first mention.
 pub(super) fn symbols(assembly: &[u8]) -> impl Iterator<Item = (&[u8], SymbolKind)> {
     let mut seen = Seen::default();
     for line in assembly.split(|&byte| byte == b'\n') {

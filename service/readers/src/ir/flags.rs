@@ -1,9 +1,11 @@
 //! Module flags, from the metadata of either form.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashMapExt};
 use subtarget_rules::summary::{FlagValue, ModuleFlag, Str};
 
-use crate::Context;
+use crate::context::Context;
 use crate::error::{Result, bail};
 
 /// The name of the metadata that lists the flags.
@@ -11,7 +13,7 @@ pub(crate) const LIST_NAME: &[u8] = b"llvm.module.flags";
 
 const USUAL_FLAGS: usize = 16;
 
-/// Leads to a piece of metadata; only the [`Metadata`] that gave it knows how.
+/// A reference leads to a piece of metadata; only the [`Metadata`] that gave it knows how.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Reference(pub(crate) usize);
 
@@ -34,7 +36,7 @@ impl Item {
         }
     }
 
-    /// Profile summaries hold one.
+    /// A `double` constant, as profile summaries hold.
     pub(crate) fn double(bits: u64) -> Self {
         Self::Leaf(FlagValue::Node(Fnv::EMPTY.number(b'd', bits).0))
     }
@@ -49,7 +51,7 @@ pub(crate) fn read(
     metadata: &mut impl Metadata,
     listed: &[Reference],
     context: &mut Context,
-) -> Result<Vec<ModuleFlag>> {
+) -> Result<Arc<[ModuleFlag]>> {
     context.budget.charge_for::<ModuleFlag>(listed.len())?;
     let mut values = Values {
         metadata,
@@ -60,7 +62,7 @@ pub(crate) fn read(
     for &reference in listed {
         flags.extend(values.flag(reference)?);
     }
-    Ok(flags)
+    Ok(context.memos.flag_lists.share(flags))
 }
 
 struct Values<'a, 'c, M> {
@@ -95,7 +97,7 @@ impl<M: Metadata> Values<'_, '_, M> {
         let value = match self.known.get(&reference) {
             Some(known) => known.clone(),
             None => match self.metadata.item(reference, self.context)? {
-                // These are slow to reach, and most flags have one of a few.
+                // Integers are slow to reach, and most flags have one of a few.
                 Item::Leaf(value @ FlagValue::Integer { .. }) => self.keep(reference, value),
                 Item::Leaf(value) => value,
                 Item::Tuple(operands) => {
@@ -117,7 +119,7 @@ impl<M: Metadata> Values<'_, '_, M> {
     fn tuple(&mut self, operands: &[Reference], depth: usize) -> Result<FlagValue> {
         let limit = self.context.max_nesting;
         if depth > limit {
-            bail!("a module flag's metadata is nested more than {limit} deep");
+            bail!(OverLimit: "a module flag's metadata is nested more than {limit} deep");
         }
         let mut values = Vec::new();
         for &operand in operands {

@@ -5,10 +5,9 @@ use std::borrow::Cow;
 use subtarget_rules::summary::{SymbolKind, SymbolTable};
 
 use super::assembly;
-use crate::bytes::lossy;
-use crate::symbols::without_default_version;
+use crate::versioned_name::without_default_version;
 
-/// In the order in which LLVM lists symbols.
+/// The variants are in the order in which LLVM lists symbols.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum GlobalKind {
     Function,
@@ -29,7 +28,7 @@ pub(crate) enum Linkage {
 }
 
 pub(crate) struct Global<'a> {
-    /// Empty for an unnamed value.
+    /// The name is empty for an unnamed value.
     pub(crate) name: Cow<'a, [u8]>,
     pub(crate) kind: GlobalKind,
     pub(crate) linkage: Linkage,
@@ -73,7 +72,7 @@ impl Naming {
         if self.has_versions {
             name = without_default_version(name);
         }
-        table.push(&lossy(name), kind);
+        table.push(&String::from_utf8_lossy(name), kind);
     }
 }
 

@@ -1,38 +1,69 @@
-//! What the fixtures read as, and the guard on [`VERSION`].
+//! What the fixtures read as, and the guard on the records' versions.
 
-use std::fmt::Write;
 use std::{env, fs};
 
-use subtarget_readers::{Parts, Reader, VERSION};
+use subtarget_readers::{
+    Facts, Kind, Kinds, Part, PartVisitor, ReadErrorKind, Reader, SUMMARY_VERSION, ThinArchive,
+};
 use subtarget_rules::summary::to_bytes;
 
 use crate::{FIXTURES, check, check_refusal, describe, fixture, fixture_path, read};
 
-/// Caches trust a summary for as long as the version stays the same.
+/// Gives the stored form of a kind of record.
+struct Stored(Facts);
+
+impl PartVisitor for Stored {
+    type Output = Vec<u8>;
+
+    fn visit<P: Part>(mut self) -> Vec<u8> {
+        to_bytes(&P::take(&mut self.0))
+    }
+}
+
+/// Caches trust a record for as long as its version stays the same.
 #[test]
-fn summaries_change_only_with_the_version() {
-    let heading = format!("version {VERSION}\n");
-    let mut now = heading.clone();
+fn records_change_only_with_their_version() {
+    let mix = |sum: u32, byte: &u8| sum.wrapping_mul(31).wrapping_add((*byte).into());
+    let mut now = Vec::new();
     for name in FIXTURES {
         let facts = read(fixture(name)).unwrap();
-        let bulky = (&facts.functions, &facts.symbols, &facts.interfaces);
-        let stored = to_bytes(&(&facts.summary, bulky));
-        let mix = |sum: u32, byte: &u8| sum.wrapping_mul(31).wrapping_add((*byte).into());
-        let checksum = stored.iter().fold(0, mix);
-        writeln!(now, "\n== {name}, stored with checksum {checksum:08x}").unwrap();
-        writeln!(now, "{}", describe::lines(&facts).join("\n")).unwrap();
+        let summary = (
+            format!("Summary {SUMMARY_VERSION}"),
+            to_bytes(&facts.summary),
+        );
+        let others = Kind::ALL.map(|kind| {
+            let stored = kind.visit(Stored(facts.clone()));
+            (format!("{kind:?} {}", kind.version()), stored)
+        });
+        for (record, stored) in [summary].into_iter().chain(others) {
+            now.push(format!(
+                "{name}: {record} = {:08x}",
+                stored.iter().fold(0, mix)
+            ));
+        }
+        now.extend(
+            describe::lines(&facts)
+                .iter()
+                .map(|line| format!("    {line}")),
+        );
     }
     let path = fixture_path("recorded.txt");
     let recorded = fs::read_to_string(&path).unwrap_or_default();
-    if !recorded.starts_with(&heading) && env::var_os("SUBTARGET_RECORD").is_some() {
-        return fs::write(path, now).unwrap();
+    for (record, checksum) in now.iter().filter_map(|line| line.split_once(" = ")) {
+        let mut lines = recorded.lines().filter(|line| !line.starts_with(' '));
+        let before = lines.find_map(|line| line.strip_prefix(record)?.strip_prefix(" = "));
+        assert!(
+            before.is_none_or(|before| before == checksum),
+            "{record} has changed: raise that version. If only a fixture has, delete its lines."
+        );
     }
-    let difference = now.lines().zip(recorded.lines()).find(|(a, b)| a != b);
+    if env::var_os("SUBTARGET_RECORD").is_some() {
+        return fs::write(path, now.join("\n") + "\n").unwrap();
+    }
+    let difference = now.iter().zip(recorded.lines()).find(|(a, b)| a != b);
     assert!(
-        now == recorded,
-        "now and recorded: {difference:#?}\n\
-         If the readers changed, raise VERSION; if only the fixtures did, delete recorded.txt.\n\
-         Then run this test with SUBTARGET_RECORD=1."
+        now.iter().eq(recorded.lines()),
+        "now and recorded: {difference:#?}\nRun this test with SUBTARGET_RECORD=1."
     );
 }
 
@@ -51,22 +82,26 @@ fn bitcode_reads_like_its_text() {
 
 #[test]
 fn a_part_is_the_same_whatever_else_is_asked_for_or_was_read_before() {
-    fn if_asked<T: Clone>(is_asked: bool, part: &[T]) -> Vec<T> {
-        if is_asked { part.to_vec() } else { Vec::new() }
-    }
     let mut reader = Reader::default();
-    for (bits, name) in (0..8).flat_map(|bits| FIXTURES.map(|name| (bits, name))) {
-        let parts = Parts {
-            functions: bits & 1 != 0,
-            symbols: bits & 2 != 0,
-            interfaces: bits & 4 != 0,
-        };
+    for (asked, name) in Kind::ALL
+        .into_iter()
+        .flat_map(|kind| FIXTURES.map(|name| (kind, name)))
+    {
         let bytes = fixture(name);
-        let (all, some) = (read(&bytes).unwrap(), reader.read(&bytes, parts).unwrap());
+        let all = read(&bytes).unwrap();
+        let some = reader.read(&bytes, Kinds::of(&[asked])).unwrap();
         assert_eq!(some.summary, all.summary);
-        assert_eq!(some.functions, if_asked(parts.functions, &all.functions));
-        assert_eq!(some.symbols, if_asked(parts.symbols, &all.symbols));
-        assert_eq!(some.interfaces, if_asked(parts.interfaces, &all.interfaces));
+        for kind in Kind::ALL {
+            let expected = if kind == asked {
+                all.clone()
+            } else {
+                Facts::default()
+            };
+            assert_eq!(
+                kind.visit(Stored(some.clone())),
+                kind.visit(Stored(expected))
+            );
+        }
     }
 }
 
@@ -187,4 +222,37 @@ fn other_formats_are_refused_by_name() {
     for (bytes, cause) in cases {
         check_refusal(bytes, cause);
     }
+}
+
+#[test]
+fn an_unsupported_file_is_not_a_damaged_one() {
+    let header = |name: &str, size: usize| format!("!<arch>\n{name:48}{size:<10}`\n");
+    let mach_o = [header("m.o/", 4).as_bytes(), b"\xcf\xfa\xed\xfe"].concat();
+    for (bytes, kind) in [
+        (&mach_o[..], ReadErrorKind::Unsupported),
+        (b"int main;", ReadErrorKind::Unsupported),
+        (b"!<thin>\n", ReadErrorKind::ThinArchive),
+        (b"", ReadErrorKind::Damaged),
+        (b"define void @f() {", ReadErrorKind::Damaged),
+        (&fixture("riscv.o")[..100], ReadErrorKind::Damaged),
+    ] {
+        assert_eq!(read(bytes).unwrap_err().kind(), kind);
+    }
+}
+
+#[test]
+fn a_thin_archive_lists_each_file_once() {
+    let header = |name: &str, size: usize| format!("{name:48}{size:<10}`\n");
+    let names = "sub/a.o/\n/abs/lib.a/\n";
+    let members = ["/0", "b.o/", "/9:8", "/9:968"].map(|name| header(name, 900));
+    let (index, table) = (header("/", 4), header("//", names.len()));
+    let archive = format!(
+        "!<thin>\n{index}\0\0\0\0{table}{names}\n{}",
+        members.concat()
+    );
+    let parsed = ThinArchive::parse(archive.as_bytes()).unwrap();
+    assert_eq!(parsed.members, [&b"sub/a.o"[..], b"b.o", b"/abs/lib.a"]);
+    assert!(parsed.has_index);
+    let error = ThinArchive::parse(&archive.as_bytes()[..70]).unwrap_err();
+    assert_eq!(error.to_string(), "the thin archive is damaged at offset 8");
 }

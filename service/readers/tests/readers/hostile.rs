@@ -1,6 +1,6 @@
 //! Small files that ask for much time, memory or stack.
 
-use subtarget_readers::{Parts, Reader};
+use subtarget_readers::{Kinds, Reader};
 
 use crate::bitstream::{Part, Stream};
 use crate::elf::{ATTRIBUTES, RISCV, object, subsection, symbol, with_symbols};
@@ -130,7 +130,7 @@ fn remembered_attributes_are_never_taken_for_others_that_differ_in_one_letter() 
             [&string, &NO_INLINE],
         ] {
             let file = with_attributes(shift, &parts.concat());
-            assert_eq!(reader.read(&file, Parts::ALL), Ok(read(&file).unwrap()));
+            assert_eq!(reader.read(&file, Kinds::ALL), Ok(read(&file).unwrap()));
         }
     }
 }
@@ -189,7 +189,7 @@ fn doubling_flag(depth: usize) -> String {
 
 #[test]
 fn nesting_is_limited_and_shared_nodes_are_read_once() {
-    let read = |limit, text: &str| Reader::new(limit).read(text.as_bytes(), Parts::ALL);
+    let read = |limit, text: &str| Reader::new(limit).read(text.as_bytes(), Kinds::ALL);
     assert!(read(200, &doubling_flag(200)).is_ok());
     let error = read(199, &doubling_flag(200)).unwrap_err();
     assert!(error.to_string().contains("nested more than 199 deep"));

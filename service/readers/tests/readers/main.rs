@@ -12,7 +12,7 @@ mod text;
 use std::fs;
 use std::path::PathBuf;
 
-use subtarget_readers::{Facts, Parts, ReadError, Reader};
+use subtarget_readers::{Facts, Kinds, ReadError, Reader};
 
 const FIXTURES: [&str; 14] = [
     "module.ll",
@@ -41,7 +41,7 @@ fn fixture(name: &str) -> Vec<u8> {
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Facts, ReadError> {
-    Reader::default().read(bytes.as_ref(), Parts::ALL)
+    Reader::default().read(bytes.as_ref(), Kinds::ALL)
 }
 
 /// Checks the lines of the file's description that begin with one of `topics`.

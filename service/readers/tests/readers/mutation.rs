@@ -3,7 +3,7 @@
 use std::env;
 
 use fastrand::Rng;
-use subtarget_readers::{Parts, Reader};
+use subtarget_readers::{Kinds, Reader};
 
 use crate::{FIXTURES, fixture, read};
 
@@ -33,7 +33,7 @@ fn damaged_files_read_the_same_with_and_without_memos() {
         for round in 0..rounds {
             let mut bytes = original.clone();
             (0..random.u8(1..4)).for_each(|_| mutate(&mut bytes, &mut random));
-            let remembering = reader.read(&bytes, Parts::ALL);
+            let remembering = reader.read(&bytes, Kinds::ALL);
             assert_eq!(remembering, read(&bytes), "{name}, round {round}");
         }
     }

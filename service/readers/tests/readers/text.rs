@@ -146,7 +146,14 @@ fn broken_text_is_refused_with_its_line() {
             "line 2: expected a definition",
         ),
         ("@a = global i8 0\n\0", "line 2: unexpected '\\x00'"),
-        ("!llvm.module.flags = !{!3}", "lists a node that is missing"),
+        (
+            "!llvm.module.flags = !{!3}",
+            "refers to !3, which is never defined",
+        ),
+        (
+            "!llvm.module.flags = !{!0}\n!0 = !{i32 6, !\"riscv-isa\", !5}",
+            "line 2: a module flag refers to !5, which is never defined",
+        ),
         (
             "\n\ndefine amdgpu_kernel void @k(int %a) {}",
             "line 3: expected a type",

@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Write};
 
-use super::lexer::is_in_name;
 use super::{Type, TypeId, Types};
 
 /// Deeper than any parsed type. It stops the cycles that a table from bitcode may hold.
@@ -142,4 +141,9 @@ pub(super) fn quote(text: &[u8], out: &mut String) {
         }
     }
     out.push('"');
+}
+
+/// Whether a name with this byte can do without quotes.
+fn is_in_name(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-$.".contains(byte)
 }

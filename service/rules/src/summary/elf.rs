@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
 use super::Str;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct ElfSummary {
     pub kind: ElfKind,
     pub is_64_bit: bool,
@@ -53,7 +54,7 @@ impl ElfSummary {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum ElfKind {
     Relocatable,
     Executable,
@@ -63,7 +64,7 @@ pub enum ElfKind {
 }
 
 /// `.riscv.attributes`, or `.ARM.attributes` of Arm or AArch64.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct AttributeSection {
     /// Only those of the machine's own vendors: `riscv`, `aeabi` and `aeabi_…`.
     pub subsections: Vec<AttributeSubsection>,
@@ -71,27 +72,27 @@ pub struct AttributeSection {
     pub flaw: Option<AttributeFlaw>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct AttributeSubsection {
     pub vendor: Str,
     /// In file order, repeats and unknown tags included.
     pub attributes: Vec<BuildAttribute>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum AttributeFlaw {
     /// A tag below 32 that the ABI does not define, so that its value's form is unknown.
     UnknownTag(u64),
     Malformed(Str),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct BuildAttribute {
     pub tag: u64,
     pub value: AttributeValue,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum AttributeValue {
     Number(u64),
     Text(Str),
@@ -113,7 +114,7 @@ impl AttributeValue {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct GnuProperty {
     /// `pr_type`; its meaning depends on the machine.
     pub tag: u32,

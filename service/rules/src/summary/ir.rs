@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
 use super::Str;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct IrSummary {
     pub form: IrForm,
     pub lto: Lto,
-    /// As written; empty where the module has none.
+    /// The triple as written; empty where the module has none.
     pub triple: Str,
     /// Every module flag, in order. Equal lists often share one allocation.
     pub flags: Arc<[ModuleFlag]>,
-    /// In order of first definition.
+    /// The groups are in order of first definition.
     pub groups: Vec<FunctionGroup>,
     /// `!llvm.dependent-libraries` is not empty.
     pub names_libraries: bool,
@@ -24,6 +25,10 @@ impl IrSummary {
     pub fn flag(&self, key: &str) -> Option<&FlagValue> {
         let flag = self.flags.iter().find(|flag| *flag.key == *key)?;
         Some(&flag.value)
+    }
+
+    pub fn integer_flag(&self, key: &str) -> Option<u64> {
+        self.flag(key)?.as_integer()
     }
 
     /// The `target-abi` module flag.
@@ -50,7 +55,7 @@ impl IrSummary {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum Lto {
     Full,
     /// It has a ThinLTO summary.
@@ -59,7 +64,7 @@ pub enum Lto {
     Split,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum IrForm {
     Text,
     Bitcode {
@@ -68,7 +73,7 @@ pub enum IrForm {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct ModuleFlag {
     /// How a link merges the flag: 1 demands equal values.
     pub behavior: u32,
@@ -76,7 +81,7 @@ pub struct ModuleFlag {
     pub value: FlagValue,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub enum FlagValue {
     /// The value is zero-extended from `bits`.
     Integer {
@@ -109,7 +114,7 @@ impl FlagValue {
 }
 
 /// Defined functions that have the same attributes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct FunctionGroup {
     pub attributes: Attributes,
     /// Every function of the group is the resolver of an ifunc.
@@ -117,7 +122,7 @@ pub struct FunctionGroup {
 }
 
 /// A function's string attributes, and `strictfp` with an empty value where it is set.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
 pub struct Attributes(Arc<[(Str, Str)]>);
 
 impl Attributes {

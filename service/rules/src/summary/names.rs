@@ -1,15 +1,16 @@
 //! The bulky records of a module: its functions, its symbols and its interfaces.
 
+use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
 use super::Str;
 use crate::ir_type::{TypeId, Types};
 
 /// Named entries whose names share one allocation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct NameTable<T> {
     names: String,
-    /// Each with the length of its name.
+    /// Each entry comes with the length of its name.
     entries: Vec<(u32, T)>,
 }
 
@@ -80,7 +81,7 @@ impl<'a, T: Copy> FromIterator<(&'a str, T)> for NameTable<T> {
 /// The functions that an IR module defines, in order. Empty for ELF.
 pub type FunctionTable = NameTable<Function>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, GetSize)]
 pub struct Function {
     /// A position in [`IrSummary::groups`](super::IrSummary::groups).
     pub group: u32,
@@ -98,7 +99,7 @@ pub struct Function {
 /// is named `name@version`.
 pub type SymbolTable = NameTable<SymbolKind>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
 pub enum SymbolKind {
     Defined,
     WeakDefined,
@@ -108,18 +109,18 @@ pub enum SymbolKind {
 }
 
 /// What a module offers to vectorisers and to GPU runtimes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Interfaces {
     /// Vector-ABI names that are defined, used or listed as variants; sorted and unique.
     pub vector_names: Vec<Str>,
-    /// In order of definition.
+    /// The kernels are in order of definition.
     pub kernels: Vec<Kernel>,
     /// The types that `kernels` refer to.
     pub types: Types,
 }
 
 /// A defined function with the calling convention `amdgpu_kernel` or `spir_kernel`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Kernel {
     pub name: Str,
     /// A position in [`IrSummary::groups`](super::IrSummary::groups).
@@ -127,7 +128,7 @@ pub struct Kernel {
     pub parameters: Vec<KernelParameter>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
 pub enum KernelParameter {
     Value(TypeId),
     /// `byref(referent)`, with its `align` in bytes.

@@ -8,12 +8,13 @@ use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::fast::RandomState;
+use get_size2::{GetSize, GetSizeTracker};
 
 /// An immutable string that is cheap to clone, to hash, and to compare with its clones.
 #[derive(Clone)]
 pub struct Str {
     text: Arc<str>,
-    /// Differs from process to process.
+    /// The hash differs from process to process.
     hash: u64,
 }
 
@@ -42,6 +43,15 @@ impl From<Cow<'_, str>> for Str {
 impl Default for Str {
     fn default() -> Self {
         "".into()
+    }
+}
+
+/// The text counts at every use. That errs on the safe side, and it also measures how large a
+/// response that spells a record out would be.
+impl GetSize for Str {
+    fn get_heap_size_with_tracker<T: GetSizeTracker>(&self, tracker: T) -> (usize, T) {
+        const COUNTERS_AND_ALLOCATOR_OVERHEAD: usize = 40;
+        (COUNTERS_AND_ALLOCATOR_OVERHEAD + self.len(), tracker)
     }
 }
 

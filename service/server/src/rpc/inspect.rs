@@ -1,7 +1,7 @@
 //! InspectModules.
 
 use subtarget_proto::v1::{self, module_summary::Format};
-use subtarget_readers::Parts;
+use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::summary::{
     Body, ElfSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
 };
@@ -15,11 +15,7 @@ use crate::names::Names;
 const FOOTPRINT_SLACK: u64 = 8;
 
 impl Question for v1::InspectModulesRequest {
-    const PARTS: Parts = Parts {
-        functions: true,
-        interfaces: true,
-        ..Parts::NONE
-    };
+    const PARTS: Kinds = Kinds::of(&[Kind::Functions, Kind::Interfaces]);
 
     fn take_toolchain(&mut self) -> String {
         String::new()

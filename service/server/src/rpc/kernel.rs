@@ -1,7 +1,7 @@
 //! ComputeKernelLayout.
 
 use subtarget_proto::v1;
-use subtarget_readers::Parts;
+use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::kernel::{Argument, KernelLayout, lay_out_kernels};
 use subtarget_rules::summary::Interfaces;
 
@@ -10,10 +10,7 @@ use crate::failure::Failure;
 use crate::names::Names;
 
 impl Question for v1::ComputeKernelLayoutRequest {
-    const PARTS: Parts = Parts {
-        interfaces: true,
-        ..Parts::NONE
-    };
+    const PARTS: Kinds = Kinds::of(&[Kind::Interfaces]);
 
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)

@@ -2,7 +2,7 @@
 
 use subtarget_proto::v1;
 use subtarget_proto::v1::resolve_library_attributes_request::Step;
-use subtarget_readers::Parts;
+use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::function::{FloatOptions, LibraryStep, ResolvedGroup, resolve_library};
 use subtarget_rules::is_sound;
 use subtarget_rules::summary::FunctionTable;
@@ -12,10 +12,7 @@ use crate::failure::Failure;
 use crate::names::Names;
 
 impl Question for v1::ResolveLibraryAttributesRequest {
-    const PARTS: Parts = Parts {
-        functions: true,
-        ..Parts::NONE
-    };
+    const PARTS: Kinds = Kinds::of(&[Kind::Functions]);
 
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)

@@ -1,7 +1,7 @@
 //! CheckLink.
 
 use subtarget_proto::v1;
-use subtarget_readers::Parts;
+use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::link::{Extraction, Link, LinkInput};
 use subtarget_rules::summary::{FunctionTable, SymbolTable};
 use subtarget_rules::{is_sound, text};
@@ -11,11 +11,7 @@ use crate::failure::Failure;
 use crate::names::Names;
 
 impl Question for v1::CheckLinkRequest {
-    const PARTS: Parts = Parts {
-        functions: true,
-        symbols: true,
-        ..Parts::NONE
-    };
+    const PARTS: Kinds = Kinds::of(&[Kind::Functions, Kind::Symbols]);
 
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)

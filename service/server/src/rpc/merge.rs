@@ -1,7 +1,7 @@
 //! MergeTargetFeatures.
 
 use subtarget_proto::v1;
-use subtarget_readers::Parts;
+use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::merge::{self, Overrides, Requirement};
 use subtarget_rules::summary::FunctionTable;
 use subtarget_rules::{Text, is_sound};
@@ -11,10 +11,7 @@ use crate::failure::Failure;
 use crate::names::Names;
 
 impl Question for v1::MergeTargetFeaturesRequest {
-    const PARTS: Parts = Parts {
-        functions: true,
-        ..Parts::NONE
-    };
+    const PARTS: Kinds = Kinds::of(&[Kind::Functions]);
 
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)

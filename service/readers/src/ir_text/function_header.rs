@@ -1,58 +1,15 @@
 //! Function headers and attribute groups.
 
-use foldhash::HashMap;
 use subtarget_rules::summary::Str;
 
-use super::lexer::{Identity, Lexer, Name, Token, decimal, unescape};
-use super::outline::Scanner;
-use crate::budget::Budget;
+use super::outline::{Definition, Written, linkage};
+use super::scanner::Scanner;
 use crate::error::Result;
-use crate::ir::attributes::{AttributeList, FunctionAttributes, Keyword};
+use crate::ir::attributes::{AttributeList, Keyword};
 use crate::ir::symbols::{Global, GlobalKind, Linkage};
 use crate::ir::{AMDGPU_KERNEL, SPIR_KERNEL, is_kernel_convention};
 use crate::vector_names::{VARIANTS_KEY, VectorNames};
-
-pub(super) struct Definition<'a> {
-    /// A position in the outline's globals.
-    pub(super) global: usize,
-    pub(super) name: Identity<'a>,
-    pub(super) attributes: Written,
-    pub(super) in_comdat: bool,
-    /// For a kernel, the offset after the `(` of its parameters.
-    pub(super) kernel_parameters: Option<usize>,
-}
-
-/// A function's attributes as its header has them.
-#[derive(Default, PartialEq, Eq, Hash)]
-pub(super) struct Written {
-    in_place: AttributeList,
-    groups: Vec<u64>,
-}
-
-impl Written {
-    /// Like LLVM, this takes a group that is never defined for an empty one.
-    pub(super) fn resolve(
-        &self,
-        groups: &HashMap<u64, FunctionAttributes>,
-        budget: &Budget,
-    ) -> Result<FunctionAttributes> {
-        let mut all = self.in_place.clone();
-        for group in self.groups.iter().filter_map(|id| groups.get(id)) {
-            all.add_group(group, budget)?;
-        }
-        Ok(all.finish())
-    }
-}
-
-pub(super) fn linkage(word: &[u8]) -> Option<Linkage> {
-    Some(match word {
-        b"private" | b"internal" => Linkage::Local,
-        b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" | b"extern_weak" => Linkage::Weak,
-        b"common" => Linkage::Common,
-        b"available_externally" => Linkage::AvailableExternally,
-        _ => return None,
-    })
-}
+use subtarget_rules::ir_type::lexer::{Lexed, Lexer, Name, Token, decimal, unescape};
 
 fn keyword(word: &[u8]) -> Option<Keyword> {
     Some(match word {
@@ -88,7 +45,7 @@ impl<'a> Scanner<'a, '_, '_> {
                 // The `!` of a tuple or a string that is attached in place.
                 Token::Metadata([]) => drop(self.lexer.next_whole()?),
                 token if self.begins_entity(token)? => {
-                    return Err(self.lexer.expected("the function's body"));
+                    return Err(self.lexer.expected("the function's body").into());
                 }
                 token => self.attribute(token, &mut attributes.in_place)?,
             }
@@ -103,12 +60,16 @@ impl<'a> Scanner<'a, '_, '_> {
         });
         self.lexer.expect(b'{')?;
         let names = &mut *self.vector_names;
-        (self.lexer).skip_brackets(b'{', |lexer, string| call_attribute(lexer, string, names))
+        Ok((self.lexer)
+            .skip_brackets(b'{', |lexer, string| call_attribute(lexer, string, names))?)
     }
 
     pub(super) fn attribute_group(&mut self) -> Result<()> {
         let Token::AttributeGroup(number) = self.lexer.next()? else {
-            return Err(self.lexer.expected("the number of an attribute group"));
+            return Err(self
+                .lexer
+                .expected("the number of an attribute group")
+                .into());
         };
         let number = self.number(number)?;
         self.lexer.expect(b'=')?;
@@ -118,7 +79,9 @@ impl<'a> Scanner<'a, '_, '_> {
         loop {
             match self.lexer.next_whole()? {
                 Token::Mark(b'}') => break,
-                token if self.begins_entity(token)? => return Err(self.lexer.expected("'}'")),
+                token if self.begins_entity(token)? => {
+                    return Err(self.lexer.expected("'}'").into());
+                }
                 token => self.attribute(token, &mut list)?,
             }
         }
@@ -134,7 +97,7 @@ impl<'a> Scanner<'a, '_, '_> {
             match self.lexer.next_whole()? {
                 Token::Global(name) => break name,
                 token if self.begins_entity(token)? => {
-                    return Err(self.lexer.expected("the function's name"));
+                    return Err(self.lexer.expected("the function's name").into());
                 }
                 Token::Word(word) => {
                     found = linkage(word).unwrap_or(found);
@@ -162,7 +125,7 @@ impl<'a> Scanner<'a, '_, '_> {
             b"spir_kernel" => Some(SPIR_KERNEL),
             b"cc" => match self.lexer.next()? {
                 Token::Word(number) => decimal(number),
-                _ => return Err(self.lexer.expected("a number")),
+                _ => return Err(self.lexer.expected("a number").into()),
             },
             _ => word.strip_prefix(b"cc").and_then(decimal),
         })
@@ -202,12 +165,12 @@ impl<'a> Scanner<'a, '_, '_> {
     }
 
     fn number(&self, digits: &[u8]) -> Result<u64> {
-        decimal(digits).ok_or_else(|| self.lexer.expected("a number after '#'"))
+        Ok(decimal(digits).ok_or_else(|| self.lexer.expected("a number after '#'"))?)
     }
 }
 
 /// Takes the variants that a call lists, if `string` is the key of that attribute.
-fn call_attribute(lexer: &mut Lexer, string: &[u8], names: &mut VectorNames) -> Result<()> {
+fn call_attribute(lexer: &mut Lexer, string: &[u8], names: &mut VectorNames) -> Lexed<()> {
     if string == VARIANTS_KEY && lexer.eat(b'=')? && lexer.peek()? == Some(b'"') {
         names.offer_attribute(string, &lexer.expect_string()?);
     }

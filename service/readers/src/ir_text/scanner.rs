@@ -2,60 +2,38 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashSet};
+use subtarget_rules::ir_type::lexer::{Lexer, Name, Token, decimal, unescape};
 
-use super::function::{Definition, linkage};
 use super::kernels::NamedType;
-use super::lexer::{Identity, Lexer, Name, Token, decimal, unescape};
-use super::metadata::{self, TupleAt};
-use crate::Context;
+use super::metadata::{self, NodeAt};
+use super::outline::{Outline, linkage};
+use crate::context::Context;
 use crate::error::{ReadError, Result};
 use crate::format::unsupported;
-use crate::ir::LIBRARIES_NAME;
-use crate::ir::attributes::AttributeList;
-use crate::ir::flags::{self, Reference};
 use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::ir::{LIBRARIES_NAME, flags};
 use crate::vector_names::VectorNames;
 
-#[derive(Default)]
-pub(super) struct Outline<'a> {
-    pub(super) triple: Cow<'a, [u8]>,
-    pub(super) data_layout: Cow<'a, [u8]>,
-    pub(super) assembly: Vec<u8>,
-    pub(super) globals: Vec<Global<'a>>,
-    pub(super) definitions: Vec<Definition<'a>>,
-    pub(super) resolvers: HashSet<Identity<'a>>,
-    pub(super) attribute_groups: HashMap<u64, AttributeList>,
-    pub(super) named_types: Vec<NamedType<'a>>,
-    pub(super) tuples: Vec<TupleAt>,
-    pub(super) flags: Vec<Reference>,
-    pub(super) names_libraries: bool,
-    /// It has entries such as `^0 = module: …`.
-    pub(super) has_summary: bool,
-}
-
-impl<'a> Outline<'a> {
-    /// Vector names in attributes go to `vector_names`.
-    pub(super) fn read(
-        text: &'a [u8],
-        vector_names: &mut VectorNames,
-        context: &mut Context,
-    ) -> Result<Self> {
-        let mut scanner = Scanner {
-            lexer: Lexer::new(text, 0),
-            outline: Self::default(),
-            vector_names,
-            context,
-        };
-        let mut token = match scanner.lexer.next() {
-            Ok(first) if matches!(scanner.begins_entity(first), Ok(true)) => first,
-            first => return Err(not_ir(first.ok())),
-        };
-        while token != Token::End {
-            token = scanner.entity(token)?;
-        }
-        Ok(scanner.outline)
+/// Vector names in attributes go to `vector_names`.
+pub(super) fn scan<'a>(
+    text: &'a [u8],
+    vector_names: &mut VectorNames,
+    context: &mut Context,
+) -> Result<Outline<'a>> {
+    let mut scanner = Scanner {
+        lexer: Lexer::new(text, 0),
+        outline: Outline::default(),
+        vector_names,
+        context,
+    };
+    let mut token = match scanner.lexer.next() {
+        Ok(first) if matches!(scanner.begins_entity(first), Ok(true)) => first,
+        first => return Err(not_ir(first.ok())),
+    };
+    while token != Token::End {
+        token = scanner.entity(token)?;
     }
+    Ok(scanner.outline)
 }
 
 /// The refusal of a file whose first token begins no entity.
@@ -85,7 +63,7 @@ impl<'a> Scanner<'a, '_, '_> {
             Token::Word(b"declare") => return self.declaration(),
             Token::Word(b"attributes") => self.attribute_group()?,
             Token::Word(b"target") => self.target()?,
-            Token::Word(b"module") if self.lexer.eat_word(b"asm")? => {
+            Token::Word(b"module") if self.lexer.eat_word(b"asm") => {
                 let line = self.lexer.expect_string()?;
                 self.outline.assembly.extend(line.iter().chain(b"\n"));
             }
@@ -96,9 +74,9 @@ impl<'a> Scanner<'a, '_, '_> {
                 self.outline.has_summary |= first == Token::SummaryEntry;
                 return self.skip_entity();
             }
-            _ => return Err(self.lexer.expected("a definition or a declaration")),
+            _ => return Err(self.lexer.expected("a definition or a declaration").into()),
         }
-        self.lexer.next()
+        Ok(self.lexer.next()?)
     }
 
     /// Whether `token`, the last one, ends the entity before it. Nothing else marks that end.
@@ -132,27 +110,25 @@ impl<'a> Scanner<'a, '_, '_> {
 
     fn assigned_string(&mut self) -> Result<Cow<'a, [u8]>> {
         self.lexer.expect(b'=')?;
-        self.lexer.expect_string()
+        Ok(self.lexer.expect_string()?)
     }
 
     fn target(&mut self) -> Result<()> {
         match self.lexer.next()? {
             Token::Word(b"triple") => self.outline.triple = self.assigned_string()?,
             Token::Word(b"datalayout") => self.outline.data_layout = self.assigned_string()?,
-            _ => return Err(self.lexer.expected("'triple' or 'datalayout'")),
+            _ => return Err(self.lexer.expected("'triple' or 'datalayout'").into()),
         }
         Ok(())
     }
 
     fn named_type(&mut self, name: Name<'a>) -> Result<Token<'a>> {
-        let written = self.lexer.token_text();
         self.lexer.expect(b'=')?;
         if self.lexer.next()? != Token::Word(b"type") {
-            return Err(self.lexer.expected("'type'"));
+            return Err(self.lexer.expected("'type'").into());
         }
         self.outline.named_types.push(NamedType {
             name,
-            written,
             body: self.lexer.position(),
         });
         self.skip_entity()
@@ -171,7 +147,12 @@ impl<'a> Scanner<'a, '_, '_> {
                     is_declaration |= matches!(word, b"external" | b"extern_weak");
                 }
                 Token::Mark(b'(') => {}
-                _ => return Err(self.lexer.expected("a variable, an alias or an ifunc")),
+                _ => {
+                    return Err(self
+                        .lexer
+                        .expected("a variable, an alias or an ifunc")
+                        .into());
+                }
             }
         };
         self.outline.globals.push(Global {
@@ -194,7 +175,7 @@ impl<'a> Scanner<'a, '_, '_> {
                     self.outline.resolvers.insert(name.identity());
                     return Ok(());
                 }
-                Token::End => return Err(self.lexer.expected("the ifunc's resolver")),
+                Token::End => return Err(self.lexer.expected("the ifunc's resolver").into()),
                 _ => {}
             }
         }
@@ -202,17 +183,17 @@ impl<'a> Scanner<'a, '_, '_> {
 
     fn metadata(&mut self, name: &[u8]) -> Result<()> {
         self.lexer.expect(b'=')?;
-        self.lexer.eat_word(b"distinct")?;
+        self.lexer.eat_word(b"distinct");
         let Token::Metadata(kind) = self.lexer.next()? else {
-            return Err(self.lexer.expected("metadata"));
+            return Err(self.lexer.expected("metadata").into());
         };
         let open = if kind.is_empty() { b'{' } else { b'(' };
         self.lexer.expect(open)?;
-        if open == b'{' {
-            let operands = self.lexer.position();
-            if let Some(number) = decimal(name) {
-                self.outline.tuples.push(TupleAt { number, operands });
-            } else if *unescape(name) == *flags::LIST_NAME {
+        if let Some(number) = decimal(name) {
+            let operands = (open == b'{').then_some(self.lexer.position());
+            self.outline.nodes.push(NodeAt { number, operands });
+        } else if open == b'{' {
+            if *unescape(name) == *flags::LIST_NAME {
                 let listed = metadata::operands(&mut self.lexer)?;
                 self.outline.flags.extend(listed);
                 return Ok(());
@@ -220,6 +201,6 @@ impl<'a> Scanner<'a, '_, '_> {
                 self.outline.names_libraries |= self.lexer.peek()? != Some(b'}');
             }
         }
-        self.lexer.skip_brackets(open, |_, _| Ok(()))
+        Ok(self.lexer.skip_brackets(open, |_, _| Ok(()))?)
     }
 }

@@ -1,20 +1,15 @@
 //! The parameters of kernels, and the types that they lead to.
 
-use std::borrow::Cow;
-
 use foldhash::HashMap;
-use subtarget_rules::ir_type::{Parser, Type, TypeError, TypeId, Types};
+use subtarget_rules::ir_type::{Parser, Type, Types};
 use subtarget_rules::summary::KernelParameter;
 
-use super::lexer::{Identity, Lexer, Name, Token, decimal};
-use crate::bytes::lossy;
-use crate::error::{ReadError, Result};
+use crate::error::Result;
+use subtarget_rules::ir_type::lexer::{Lexer, Name, Token, decimal};
 
 /// `%name = type`, with the offset after that.
 pub(super) struct NamedType<'a> {
     pub(super) name: Name<'a>,
-    /// The name with its sigil and quotes.
-    pub(super) written: &'a [u8],
     pub(super) body: usize,
 }
 
@@ -41,17 +36,17 @@ impl<'a> Signatures<'a> {
     }
 
     fn parameter(&mut self, lexer: &mut Lexer) -> Result<KernelParameter> {
-        let own_type = self.parse_type(lexer)?;
+        let own_type = self.parser.parse_next(lexer)?;
         let (mut referent, mut align) = (None, None);
         while !matches!(lexer.peek()?, Some(b',' | b')')) {
             match lexer.next_whole()? {
                 Token::Word(b"byref") => {
                     lexer.expect(b'(')?;
-                    referent = Some(self.parse_type(lexer)?);
+                    referent = Some(self.parser.parse_next(lexer)?);
                     lexer.expect(b')')?;
                 }
                 Token::Word(b"align") => align = Some(alignment(lexer)?),
-                Token::End => return Err(lexer.expected("')'")),
+                Token::End => return Err(lexer.expected("')'").into()),
                 _ => {}
             }
         }
@@ -61,23 +56,14 @@ impl<'a> Signatures<'a> {
         })
     }
 
-    fn parse_type(&mut self, lexer: &mut Lexer) -> Result<TypeId> {
-        let parsed = self.parser.parse(lexer.rest());
-        let (id, length) = parsed.map_err(|error| located(&error, lexer))?;
-        lexer.advance(length);
-        Ok(id)
-    }
-
     /// Gives bodies to the named types that the parameters lead to, and to no others.
     pub(super) fn into_types(mut self, named: &[NamedType]) -> Result<Types> {
         // The table spells `%7` and `%"7"` alike, so a name may stand for several definitions.
         let mut unread: HashMap<String, Vec<&NamedType>> = HashMap::default();
         for definition in named {
-            let name = match definition.name.identity() {
-                Identity::Numbered(digits) => Cow::from(digits),
-                Identity::Named(name) => name,
-            };
-            let namesakes = unread.entry(lossy(&name).into_owned()).or_default();
+            let namesakes = unread
+                .entry(definition.name.identity().to_text())
+                .or_default();
             namesakes.push(definition);
         }
         let mut position = 0;
@@ -87,9 +73,8 @@ impl<'a> Signatures<'a> {
                 continue;
             };
             for definition in unread.remove(&**name).unwrap_or_default() {
-                let lexer = Lexer::new(self.text, definition.body);
-                let defined = self.parser.define(definition.written, lexer.rest());
-                defined.map_err(|error| located(&error, &lexer))?;
+                let mut body = Lexer::new(self.text, definition.body);
+                self.parser.define_next(definition.name, &mut body)?;
             }
         }
         Ok(self.parser.finish())
@@ -101,14 +86,10 @@ fn alignment(lexer: &mut Lexer) -> Result<u64> {
     let in_parentheses = lexer.eat(b'(')?;
     let bytes = match lexer.next()? {
         Token::Word(digits) if let Some(bytes) = decimal(digits) => bytes,
-        _ => return Err(lexer.expected("an alignment")),
+        _ => return Err(lexer.expected("an alignment").into()),
     };
     if in_parentheses {
         lexer.expect(b')')?;
     }
     Ok(bytes)
-}
-
-fn located(error: &TypeError, start: &Lexer) -> ReadError {
-    start.error_at(start.position() + error.offset, error)
 }

@@ -7,10 +7,10 @@ use subtarget_rules::summary::{ElfKind, Str, SymbolKind, SymbolTable};
 
 use super::{File, damaged};
 use crate::budget::Budget;
-use crate::bytes::{Bytes, lossy};
+use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::symbols::without_default_version;
 use crate::vector_names::{VectorNames, is_vector_name};
+use crate::versioned_name::without_default_version;
 
 struct Table<'a, H: FileHeader> {
     symbols: &'a [H::Sym],
@@ -71,9 +71,15 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             match versions.explicit(index, symbol.is_undefined(self.endian), self.endian) {
                 Some(version) => {
                     budget.charge(version.len())?;
-                    linked.push(&lossy(&[name, b"@", version].concat()), kind);
+                    linked.push(
+                        &String::from_utf8_lossy(&[name, b"@", version].concat()),
+                        kind,
+                    );
                 }
-                None => linked.push(&lossy(without_default_version(name)), kind),
+                None => linked.push(
+                    &String::from_utf8_lossy(without_default_version(name)),
+                    kind,
+                ),
             }
         }
         Ok(linked)

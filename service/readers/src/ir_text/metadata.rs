@@ -2,34 +2,38 @@
 
 use subtarget_rules::summary::FlagValue;
 
-use super::lexer::{Lexer, Token, decimal};
-use crate::Context;
+use crate::context::Context;
 use crate::error::Result;
 use crate::ir::flags::{Item, Metadata, Reference};
+use subtarget_rules::ir_type::lexer::{Lexer, Token, decimal};
 
-/// `!number = !{`, with the offset after that.
-pub(super) struct TupleAt {
+/// The definition of a numbered node.
+pub(super) struct NodeAt {
     pub(super) number: u64,
-    pub(super) operands: usize,
+    /// For a tuple, the offset after its `{`.
+    pub(super) operands: Option<usize>,
 }
 
-pub(super) struct Tuples<'a> {
+pub(super) struct Nodes<'a> {
     text: &'a [u8],
-    by_number: Vec<TupleAt>,
+    by_number: Vec<NodeAt>,
 }
 
-impl<'a> Tuples<'a> {
-    pub(super) fn new(text: &'a [u8], mut by_number: Vec<TupleAt>) -> Self {
-        by_number.sort_unstable_by_key(|tuple| tuple.number);
+impl<'a> Nodes<'a> {
+    pub(super) fn new(text: &'a [u8], mut by_number: Vec<NodeAt>) -> Self {
+        by_number.sort_unstable_by_key(|node| node.number);
         Self { text, by_number }
     }
 
-    fn numbered(&self, number: u64, context: &Context) -> Result<Item> {
+    fn numbered(&self, number: u64, at: &Lexer, context: &Context) -> Result<Item> {
         let by_number = &self.by_number;
-        let Ok(position) = by_number.binary_search_by_key(&number, |tuple| tuple.number) else {
+        let Ok(position) = by_number.binary_search_by_key(&number, |node| node.number) else {
+            let problem = format_args!("a module flag refers to !{number}, which is never defined");
+            return Err(at.error(problem).into());
+        };
+        let Some(start) = by_number[position].operands else {
             return Ok(Item::OTHER);
         };
-        let start = by_number[position].operands;
         let mut lexer = Lexer::new(self.text, start);
         let operands = operands(&mut lexer)?;
         context.budget.charge(lexer.position() - start)?;
@@ -37,7 +41,7 @@ impl<'a> Tuples<'a> {
     }
 }
 
-impl Metadata for Tuples<'_> {
+impl Metadata for Nodes<'_> {
     fn item(&mut self, Reference(start): Reference, context: &mut Context) -> Result<Item> {
         let mut lexer = Lexer::new(self.text, start);
         let item = match lexer.next()? {
@@ -47,7 +51,7 @@ impl Metadata for Tuples<'_> {
                 Item::Leaf(FlagValue::Text(text))
             }
             Token::Metadata(name) if let Some(number) = decimal(name) => {
-                self.numbered(number, context)?
+                self.numbered(number, &lexer, context)?
             }
             Token::Word([b'i', bits @ ..]) => match (decimal(bits), integer(lexer.next()?)) {
                 (Some(bits), Some(value)) => Item::integer(bits, value),
@@ -92,7 +96,7 @@ pub(super) fn operands(lexer: &mut Lexer) -> Result<Vec<Reference>> {
         match lexer.next_whole()? {
             Token::Mark(b'}') => return Ok(operands),
             Token::Mark(b',') => is_between = true,
-            Token::Mark(b'=') | Token::End => return Err(lexer.expected("'}'")),
+            Token::Mark(b'=') | Token::End => return Err(lexer.expected("'}'").into()),
             _ if is_between => {
                 operands.push(Reference(lexer.token_start()));
                 is_between = false;

@@ -1,78 +1,73 @@
 //! IR text, of any LLVM version: only its structure is checked.
 
-mod function;
+mod function_header;
 mod kernels;
-mod lexer;
 mod metadata;
 mod outline;
+mod scanner;
 
 use std::borrow::Cow;
+use std::io::Read;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::HashMap;
-use subtarget_rules::summary::{Function, IrForm, Lto};
+use subtarget_rules::summary::{Function, IrForm, IrSummary, Lto};
 
-use crate::bytes::lossy;
-use crate::error::{Result, bail};
+use crate::context::Context;
+use crate::error::Result;
 use crate::ir::attributes::FunctionAttributes;
 use crate::ir::symbols::{self, Linkage, Naming};
-use crate::ir::{Heading, ModuleBuilder, flags};
-use crate::{Context, ModuleFacts};
-use function::Written;
+use crate::ir::{ModuleBuilder, flags};
+use crate::kinds::{Kind, ModuleFacts};
 use kernels::Signatures;
-use metadata::Tuples;
-use outline::Outline;
+use metadata::Nodes;
+use outline::{Outline, Written};
 
 pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
-    let text = without_encoding(bytes)?;
+    let text = decode_text(bytes);
     let mut builder = ModuleBuilder::new(context);
-    let mut outline = Outline::read(&text, &mut builder.vector_names, context)?;
+    let mut outline = scanner::scan(&text, &mut builder.vector_names, context)?;
     let groups = std::mem::take(&mut outline.attribute_groups).into_iter();
     let groups: HashMap<_, _> = groups.map(|(id, list)| (id, list.finish())).collect();
     define_functions(&text, &outline, &groups, &mut builder, context)?;
-    if context.parts.symbols {
+    if context.kinds.contains(Kind::Symbols) {
         let (asm, naming) = (&outline.assembly, Naming::of(&outline.data_layout));
         symbols::add_all(&mut builder.symbols, &outline.globals, asm, naming);
     }
-    if context.parts.interfaces {
+    if context.kinds.contains(Kind::Interfaces) {
         for global in &outline.globals {
             builder.vector_names.offer(&global.name);
         }
     }
-    let mut tuples = Tuples::new(&text, outline.tuples);
-    let flags = flags::read(&mut tuples, &outline.flags, context)?;
-    let mut heading = Heading {
+    let mut nodes = Nodes::new(&text, outline.nodes);
+    let flags = flags::read(&mut nodes, &outline.flags, context)?;
+    let mut heading = IrSummary {
         form: IrForm::Text,
         lto: Lto::Full,
         triple: context.memos.strings.intern(&outline.triple),
         flags,
+        groups: Vec::new(),
         names_libraries: outline.names_libraries,
     };
     // The summary of a module for full LTO comes with this flag.
     if outline.has_summary && heading.integer_flag("ThinLTO") != Some(0) {
         heading.lto = Lto::Thin;
     }
-    Ok(builder.finish(heading, context.memos))
+    Ok(builder.finish(heading))
 }
 
-/// The text as UTF-8, or as whatever bytes it has where no byte order mark says otherwise.
-fn without_encoding(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
-    let (units, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xef, 0xbb, 0xbf, text @ ..] => return Ok(text.into()),
-        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
-        [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => {
-            bail!("it looks like UTF-16 without a byte order mark; save it as UTF-8")
-        }
-        text => return Ok(text.into()),
-    };
-    let (units, []) = units.as_chunks() else {
-        bail!("the UTF-16 text ends within a character");
-    };
-    let decoded = char::decode_utf16(units.iter().copied().map(unit));
-    let text: String = decoded
-        .map(|found| found.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect();
-    Ok(text.into_bytes().into())
+/// Drops a byte order mark, and turns UTF-16 that has one into UTF-8. Other bytes stay as they
+/// are, because names need not be UTF-8.
+pub fn decode_text(bytes: &[u8]) -> Cow<'_, [u8]> {
+    // A mark begins with no ASCII byte, and copying IR text takes as long as reading it.
+    if bytes.first().is_none_or(u8::is_ascii) {
+        return bytes.into();
+    }
+    let mut text = Vec::new();
+    let mut builder = DecodeReaderBytesBuilder::new();
+    let mut decoder = builder.utf8_passthru(true).strip_bom(true).build(bytes);
+    (decoder.read_to_end(&mut text)).expect("reading from memory cannot fail");
+    text.into()
 }
 
 fn define_functions(
@@ -99,11 +94,11 @@ fn define_functions(
             is_local: global.linkage == Linkage::Local,
             ..class
         };
-        let name = lossy(&global.name);
+        let name = String::from_utf8_lossy(&global.name);
         let is_resolver = outline.resolvers.contains(&definition.name);
         builder.define(&name, function, is_resolver);
         if let Some(at) = definition.kernel_parameters
-            && context.parts.interfaces
+            && context.kinds.contains(Kind::Interfaces)
         {
             let signatures =
                 signatures.get_or_insert_with(|| Signatures::new(text, context.max_nesting));

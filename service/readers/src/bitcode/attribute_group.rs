@@ -8,7 +8,7 @@ use super::operands::{Fields, Operands, Plain};
 use crate::budget::Budget;
 use crate::error::{Result, bail};
 use crate::ir::attributes::{AttributeList, FunctionAttributes, Keyword};
-use crate::memo::{Memos, Room, Strings};
+use crate::memo::{Room, Strings};
 
 const ALIGN: u64 = 1;
 const ALWAYS_INLINE: u64 = 2;
@@ -19,7 +19,7 @@ const BY_REF: u64 = 69;
 
 enum Attribute {
     Plain(u64),
-    /// With a number or a type.
+    /// An attribute with a number or a type.
     Valued(u64, u64),
     /// Its key comes next, and then its value.
     String {
@@ -28,7 +28,7 @@ enum Attribute {
 }
 
 impl Attribute {
-    /// Each begins with a number for its form.
+    /// Each attribute begins with a number for its form.
     #[inline(always)]
     fn read<'a>(operands: &mut impl Fields<'a>) -> Result<Option<Self>> {
         let Some(form) = operands.next() else {
@@ -98,12 +98,13 @@ impl Passing {
 #[inline(always)]
 pub(super) fn of_function<'a>(
     group: &mut impl Fields<'a>,
-    memos: &mut Memos,
+    known: &mut KnownStrings,
+    strings: &mut Strings,
     budget: &Budget,
 ) -> Result<FunctionAttributes> {
     let mut list = AttributeList::default();
     let Some(group) = group.as_plain() else {
-        read_all(group, &mut list, &mut memos.strings, budget)?;
+        read_all(group, &mut list, strings, budget)?;
         return Ok(list.finish());
     };
     budget.charge_for::<u64>(group.left)?;
@@ -114,7 +115,7 @@ pub(super) fn of_function<'a>(
             Some(Attribute::Plain(kind)) => note_keyword(kind, &mut list),
             Some(Attribute::Valued(..)) => {}
             Some(Attribute::String { .. }) => {
-                let (strings, bits) = memos.known_strings.read(rest, &mut memos.strings)?;
+                let (strings, bits) = known.read(rest, strings)?;
                 *group = Plain { bits, left: 0 };
                 return Ok(list.followed_by(strings));
             }
@@ -166,7 +167,7 @@ fn note_keyword(kind: u64, list: &mut AttributeList) {
 /// a few different ones, so nearly all are recognised by comparing bytes.
 #[derive(Default)]
 pub(crate) struct KnownStrings {
-    /// By the number of operands, the phase of the first, and a sample from among them.
+    /// The key is the number of operands, the phase of the first, and a sample from among them.
     ends: HashMap<(usize, u8, u64), Vec<(Excerpt, FunctionAttributes)>>,
     room: Room,
 }
@@ -191,7 +192,7 @@ impl KnownStrings {
                 return Ok((attributes.clone(), end));
             }
         }
-        // Not the file's budget, which must not depend on the memos.
+        // The file's budget must not depend on the memos, so this has its own.
         let (mut list, budget) = (AttributeList::default(), Budget::for_part(rest.left));
         read_all(&mut rest, &mut list, strings, &budget)?;
         let (attributes, end) = (list.finish(), rest.into_end()?);

@@ -1,4 +1,4 @@
-//! What the symbols of all formats have in common.
+//! Symbol names that carry a version.
 
 /// `name` for `name@@version`, which a plain reference to `name` reaches.
 pub(crate) fn without_default_version(name: &[u8]) -> &[u8] {

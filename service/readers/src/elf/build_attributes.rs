@@ -7,10 +7,10 @@ use subtarget_rules::summary::{
     AttributeFlaw, AttributeSection, AttributeSubsection, AttributeValue, BuildAttribute,
 };
 
-use crate::Context;
 use crate::bytes::Bytes;
+use crate::context::{Context, Memos};
 use crate::error::Result;
-use crate::memo::{Memos, Strings};
+use crate::memo::Strings;
 
 /// The three machines share this section type. Others give it other meanings.
 pub(super) const SECTION_TYPE: u32 = 0x7000_0003;
