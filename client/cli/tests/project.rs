@@ -98,9 +98,7 @@ fn the_diagnostics_page_explains_exactly_the_codes_that_exist() {
     let explained =
         rows.filter(|(_, rest)| rest.split(" | ").filter(|cell| cell.len() > 3).count() == 3);
     let explained: BTreeSet<&str> = explained.map(|(code, _)| code).collect();
-    let codes = subtarget_server::diagnostic_codes()
-        .into_iter()
-        .chain(["option-unmodelled"]);
+    let codes = subtarget_server::diagnostic_codes().into_iter();
     assert_eq!(explained, codes.collect());
 }
 

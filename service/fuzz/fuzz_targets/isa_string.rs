@@ -4,11 +4,12 @@
 
 use std::hint::black_box;
 
+use subtarget_rules::check::{attributes, merge};
 use subtarget_rules::summary::{
     AttributeSection, AttributeSubsection, AttributeValue, Body, BuildAttribute, ElfKind,
     ElfSummary, FileSummary, ModuleSummary,
 };
-use subtarget_rules::{Toolchain, abi, is_sound, merge, sections};
+use subtarget_rules::{Toolchain, abi, is_sound};
 
 fn object(arch: &str, is_64_bit: bool) -> ModuleSummary {
     const EM_RISCV: u16 = 243;
@@ -57,8 +58,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let file = FileSummary {
         modules: archs.map(|arch| object(arch, is_64_bit)).collect(),
     };
-    let modules: Vec<_> = file.modules_at(0).collect();
-    black_box(sections::resolve(toolchain, &modules).unwrap());
+    let modules = [&file];
+    black_box(attributes::resolve(toolchain, &modules).unwrap());
     for baseline in ["", first] {
         black_box(merge::merge(toolchain, &modules, baseline).ok());
     }

@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::hint::black_box;
 
 use subtarget_readers::{Facts, Kinds, Reader};
+use subtarget_rules::check::link::{Link, LinkInput};
+use subtarget_rules::check::{attributes, merge};
 use subtarget_rules::function::{FloatOptions, LibraryStep, check_inlining, resolve_library};
-use subtarget_rules::link::{Link, LinkInput};
 use subtarget_rules::summary::{
     FileSummary, FunctionTable, Interfaces, Module, SymbolTable, from_bytes, to_bytes,
 };
-use subtarget_rules::{Diagnostic, Toolchain, kernel, merge, sections};
+use subtarget_rules::{Diagnostic, Toolchain, kernel};
 
 /// A file's four records, as one value to store.
 pub type Records = (
@@ -56,7 +57,7 @@ pub fn ask_every_rule(records: &Records, choice: usize) {
     let (summary, functions, _, interfaces) = records;
     let toolchain = Toolchain::ALL[choice % 2];
     let baseline = BASELINES[choice / 2 % BASELINES.len()];
-    let modules: Vec<_> = summary.modules_at(0).collect();
+    let modules = [summary];
 
     if let Ok(merged) = merge::merge(toolchain, &modules, baseline) {
         render(&merged.diagnostics);
@@ -64,7 +65,7 @@ pub fn ask_every_rule(records: &Records, choice: usize) {
             black_box(overrides.named(&functions[overrides.module.index]));
         }
     }
-    if let Ok(resolved) = sections::resolve(toolchain, &modules) {
+    if let Ok(resolved) = attributes::resolve(toolchain, &modules) {
         render(&resolved.diagnostics);
     }
     link(toolchain, records, baseline);
@@ -102,6 +103,7 @@ fn link(toolchain: Toolchain, (summary, functions, symbols, _): &Records, baseli
             inputs: &[input],
             undefined: &undefined,
             baseline,
+            ..Link::default()
         };
         if let Ok(verdict) = link.check() {
             render(&verdict.diagnostics);

@@ -1,10 +1,11 @@
 //! What a triple, a processor and flags come to: the ABI, the features and `e_flags`.
 
-mod riscv;
+mod riscv_target;
 
+use crate::arch::riscv::Abi;
+use crate::arch::{Subtarget, Target, Triple, aarch64, amdgpu};
 use crate::summary::ElfSummary;
-use crate::target::riscv::Abi;
-use crate::target::{Flag, Subtarget, Target, Triple, aarch64, amdgpu};
+use crate::tables::Flag;
 use crate::wording::{did_you_mean, listed, nearest, quoted};
 use crate::{Code, Diagnostic, Refusal, Toolchain, is_sound, text};
 
@@ -119,11 +120,11 @@ impl<'a> Resolver<'a> {
                 .with_help(help)
                 .into());
         }
-        match self.target {
-            Target::Riscv(xlen) => self.resolve_riscv(xlen),
-            _ if self.query.arch.is_empty() => self.resolve_by_processor(),
-            target => {
-                let message = text!["an ISA string is for RISC-V, not ", target.name()];
+        match self.target.xlen() {
+            Some(xlen) => self.resolve_riscv(xlen),
+            None if self.query.arch.is_empty() => self.resolve_by_processor(),
+            None => {
+                let message = text!["an ISA string is for RISC-V, not ", self.target.name()];
                 let help = "give a processor and features instead";
                 Err(Diagnostic::error(Code::InvalidArch, message)
                     .with_help(help)
@@ -143,7 +144,7 @@ impl<'a> Resolver<'a> {
             Target::Amdgcn | Target::R600 => {
                 amdgpu::elf_flags(self.toolchain, self.target, self.triple, &subtarget, &flags)
             }
-            _ => 0,
+            Target::Aarch64 | Target::Arm | Target::Riscv(_) | Target::X86_64 => 0,
         };
         Ok(TargetAbi {
             abi: self.abi().to_owned(),

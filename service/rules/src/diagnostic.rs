@@ -57,6 +57,7 @@ codes! {
     ModuleFlagConflict = "module-flag-conflict",
     NativeCpu = "native-cpu",
     NoModules = "no-modules",
+    OptionUnmodelled = "option-unmodelled",
     PauthMismatch = "pauth-mismatch",
     PropertyConflict = "property-conflict",
     ProtectionDropped = "protection-dropped",
@@ -137,6 +138,47 @@ pub fn is_sound(diagnostics: &[Diagnostic]) -> bool {
         .all(|found| found.severity != Severity::Error)
 }
 
-/// Why a question has no answer: it is malformed, or about a target that has no rules.
+/// Why a question has no answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal(pub Text);
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// The position of the file that it is about, if it is about one.
+    pub input: Option<usize>,
+    pub message: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalKind {
+    /// The question is malformed, whatever its files hold.
+    Request,
+    /// There are no rules for the target or the kind of file, which may well be sound.
+    Unsupported,
+    /// No compiler would write such a file.
+    Damaged,
+}
+
+impl Refusal {
+    pub(crate) fn request(message: Text) -> Self {
+        Self {
+            kind: RefusalKind::Request,
+            input: None,
+            message,
+        }
+    }
+
+    pub(crate) fn unsupported(input: impl Into<Option<usize>>, message: Text) -> Self {
+        Self {
+            kind: RefusalKind::Unsupported,
+            input: input.into(),
+            message,
+        }
+    }
+
+    pub(crate) fn damaged(input: usize, message: Text) -> Self {
+        Self {
+            kind: RefusalKind::Damaged,
+            input: Some(input),
+            message,
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use crate::memo::Memo;
+use crate::ordered::OrderedMap;
 use crate::summary::Module;
 use crate::wording::{listed, subject};
 use crate::{Code, Diagnostic, Text, text};
@@ -15,24 +15,47 @@ pub(crate) struct Finding<'a> {
     pub(crate) diagnostic: Diagnostic,
     /// The modules that the diagnostic lists.
     pub(crate) blamed: Vec<Module<'a>>,
-    /// ld.lld fails over it.
-    pub(crate) stops_link: bool,
+    /// What a linker could notice of it. Each linker says which conflicts it refuses.
+    pub(crate) conflict: Option<Conflict>,
+}
+
+/// A kind of fault over which a linker may fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Conflict {
+    Machine,
+    /// Bitcode that LTO cannot read, merge or compile.
+    Lto,
+    /// A malformed property note, or PAuth ABIs that differ.
+    Properties,
+    GpuFlags,
+    /// The float ABI or RVE, among the modules that are linked in.
+    RiscvAbi,
+    /// Likewise, between those and a shared library.
+    RiscvSharedAbi,
+    RiscvStackAlign,
+    RiscvAtomicAbi,
+    /// A malformed `Tag_RISCV_arch`, or extensions that exclude each other.
+    RiscvIsa,
+    /// Objects write out different values of `Tag_ABI_VFP_args`.
+    ArmStatedFloatAbi,
+    /// The values differ only if the default counts, or a shared library.
+    ArmImpliedFloatAbi,
 }
 
 impl<'a> Finding<'a> {
-    /// Something that the linker lets pass.
+    /// A finding that no linker notices.
     pub(crate) fn new(diagnostic: Diagnostic, mut blamed: Vec<Module<'a>>) -> Self {
         blamed.dedup();
         Self {
             diagnostic: diagnostic.blaming(blamed.iter().copied()),
             blamed,
-            stops_link: false,
+            conflict: None,
         }
     }
 
     #[must_use]
-    pub(crate) fn stopping_link(mut self) -> Self {
-        self.stops_link = true;
+    pub(crate) fn over(mut self, conflict: Conflict) -> Self {
+        self.conflict = Some(conflict);
         self
     }
 }
@@ -47,15 +70,17 @@ pub(crate) struct Side<'a, V> {
 pub(crate) fn sides<'a, V: Copy + Eq + Hash>(
     values: impl IntoIterator<Item = (Module<'a>, V)>,
 ) -> Vec<Side<'a, V>> {
-    let mut sides = Memo::default();
+    let mut sides = OrderedMap::default();
     for (module, value) in values {
         let modules = Vec::new();
-        let side = sides.get(value, || Side { value, modules });
+        let side = sides
+            .entry(value)
+            .or_insert_with(|| Side { value, modules });
         if side.modules.last() != Some(&module) {
             side.modules.push(module);
         }
     }
-    sides.into_values()
+    sides.into_values().collect()
 }
 
 /// Who is at fault when modules disagree.

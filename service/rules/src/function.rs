@@ -54,12 +54,15 @@ pub(crate) fn sole_ir<'a>(file: &'a FileSummary, wanted: &str) -> Result<&'a IrS
         },
         _ => "an archive",
     };
-    Err(Refusal(text![
-        Text::input(0),
-        " is ",
-        found,
-        "; ",
-        wanted,
-        " are read from one bitcode or IR text module"
-    ]))
+    Err(Refusal::unsupported(
+        0,
+        text![
+            Text::input(0),
+            " is ",
+            found,
+            "; ",
+            wanted,
+            " are read from one bitcode or IR text module"
+        ],
+    ))
 }

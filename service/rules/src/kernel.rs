@@ -2,11 +2,11 @@
 
 mod sizes;
 
+use crate::arch::{Target, Triple};
 use crate::function::{parse_number, sole_ir};
 use crate::ir_type::Types;
-use crate::memo::Memo;
+use crate::ordered::OrderedMap;
 use crate::summary::{Attributes, FileSummary, FlagValue, Interfaces, Kernel, KernelParameter};
-use crate::target::{Target, Triple};
 use crate::wording::quoted;
 use crate::{Refusal, Text, text};
 use sizes::{Extent, Family, Flaw, Sequence, Sizes, add, narrow, round_up};
@@ -42,14 +42,17 @@ pub fn lay_out_kernels<'a>(
     let family = match triple.target() {
         Ok(Target::Amdgcn) => Family::Gcn,
         Ok(Target::R600) => Family::R600,
-        _ => {
+        Ok(Target::Aarch64 | Target::Arm | Target::Riscv(_) | Target::X86_64) | Err(_) => {
             let reason = "; kernels are laid out for amdgcn and r600 only";
-            return Err(Refusal(text![
-                Text::input(0),
-                " has the triple ",
-                quoted(&ir.triple),
-                reason
-            ]));
+            return Err(Refusal::unsupported(
+                0,
+                text![
+                    Text::input(0),
+                    " has the triple ",
+                    quoted(&ir.triple),
+                    reason
+                ],
+            ));
         }
     };
     let Some(Interfaces { kernels, types, .. }) = interfaces.first() else {
@@ -63,21 +66,26 @@ pub fn lay_out_kernels<'a>(
         by_value: Sizes::by_value(types, family),
         in_memory: Sizes::in_memory(types, family),
     };
-    let (no_attributes, mut by_group) = (Attributes::default(), Memo::default());
+    let (no_attributes, mut by_group) = (Attributes::default(), OrderedMap::default());
     let layouts = kernels.iter().map(|kernel| {
         let refuse = |reason| {
-            Refusal(text![
-                Text::input(0),
-                ": kernel ",
-                quoted(&kernel.name),
-                " ",
-                reason
-            ])
+            Refusal::damaged(
+                0,
+                text![
+                    Text::input(0),
+                    ": kernel ",
+                    quoted(&kernel.name),
+                    " ",
+                    reason
+                ],
+            )
         };
         let group = ir.groups.get(kernel.group as usize);
         let attributes = group.map_or(&no_attributes, |group| &group.attributes);
         let convention = planner.convention;
-        let implicit_bytes = by_group.get(kernel.group, || convention.implicit_bytes(attributes));
+        let implicit_bytes = by_group
+            .entry(kernel.group)
+            .or_insert_with(|| convention.implicit_bytes(attributes));
         let implicit_bytes = implicit_bytes.clone().map_err(refuse)?;
         let layout = planner.lay_out(kernel, implicit_bytes);
         layout.map_err(|flaw| refuse(explain(flaw, types)))

@@ -4,23 +4,24 @@
 //! Decisions refer to inputs by position (see [`Text`]), which is what lets a cache share them.
 
 pub mod abi;
+pub mod arch;
+pub mod check;
 mod diagnostic;
 mod finding;
 pub mod function;
 pub mod ir_type;
 pub mod kernel;
-pub mod link;
-mod memo;
-pub mod merge;
-pub mod sections;
+mod linker;
+mod needs;
+mod ordered;
 pub mod summary;
-mod target;
+mod tables;
 mod text;
 mod toolchain;
 pub mod vector;
 mod wording;
 
-pub use diagnostic::{Code, Diagnostic, Refusal, Severity, is_sound};
+pub use diagnostic::{Code, Diagnostic, Refusal, RefusalKind, Severity, is_sound};
 pub use text::{Text, TextPart};
 pub use toolchain::Toolchain;
 

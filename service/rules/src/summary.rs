@@ -78,6 +78,12 @@ impl<'a> Module<'a> {
         }
     }
 
+    /// Whether its code goes into a link's output, as that of a shared library does not.
+    pub(crate) fn is_linked_in(self) -> bool {
+        self.elf()
+            .is_none_or(|elf| elf.kind == ElfKind::Relocatable)
+    }
+
     pub fn elf(self) -> Option<&'a ElfSummary> {
         match &self.summary.body {
             Body::Elf(elf) => Some(elf),
@@ -100,6 +106,12 @@ impl TextPart for Module<'_> {
         if let Some(member) = &self.summary.member {
             text.push(&text!["(", member, ")"]);
         }
+    }
+}
+
+impl TextPart for Str {
+    fn append_to(&self, text: &mut Text) {
+        text.push(&**self);
     }
 }
 

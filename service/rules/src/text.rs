@@ -123,7 +123,7 @@ macro_rules! displayed_parts {
     )*};
 }
 
-displayed_parts!(char, u8, u16, u32, u64, usize, i32, i64, crate::Toolchain);
+displayed_parts!(char, u8, u16, u32, u64, usize, i32, i64);
 
 macro_rules! string_parts {
     ($($part:ty),*) => {$(
@@ -135,7 +135,7 @@ macro_rules! string_parts {
     )*};
 }
 
-string_parts!(String, std::borrow::Cow<'_, str>, crate::summary::Str);
+string_parts!(String, std::borrow::Cow<'_, str>);
 
 impl From<&str> for Text {
     fn from(literal: &str) -> Self {

@@ -260,7 +260,7 @@ fn targets_without_rules_are_refused() {
         ("wasm32-wasi", "wasm32 is not a supported target"),
         ("x32", "x32 is not a supported target"),
     ] {
-        let refusal = render(&try_resolve(Toolchain::Llvm22, triple).unwrap_err().0);
+        let refusal = render(&try_resolve(Toolchain::Llvm22, triple).unwrap_err().message);
         assert!(refusal.starts_with(reason), "{refusal}");
     }
 }

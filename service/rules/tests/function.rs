@@ -78,7 +78,7 @@ fn resolve(
         .collect()];
     let resolved = match resolve_library(toolchain, &library, &functions, options, step) {
         Ok(resolved) => resolved,
-        Err(refusal) => return vec![refusal.0.render(&["lib.bc"])],
+        Err(refusal) => return vec![refusal.message.render(&["lib.bc"])],
     };
     let groups = resolved.groups.iter().map(|group| {
         let after = words(
@@ -285,5 +285,10 @@ fn missing_features_are_named_without_those_that_they_imply() {
 #[test]
 fn a_target_without_rules_is_refused() {
     let refusal = check_inlining(Llvm22, "mips", &attributes(""), &attributes("")).unwrap_err();
-    assert!(refusal.0.into_template().contains("not a supported target"));
+    assert!(
+        refusal
+            .message
+            .into_template()
+            .contains("not a supported target")
+    );
 }

@@ -87,7 +87,7 @@ impl Source<'_> {
     /// `OFFSET+SIZE… | IMPLICIT_OFFSET | SEGMENT_SIZE/ALIGNMENT`, or the refusal.
     fn layout(self) -> String {
         match lay_out_kernels(&self.summary(), &[self.interfaces()]) {
-            Err(refusal) => refusal.0.render(&["k.ll"]),
+            Err(refusal) => refusal.message.render(&["k.ll"]),
             Ok(layouts) => {
                 let layout = &layouts[0];
                 let arguments = layout

@@ -5,7 +5,7 @@ mod mutate;
 
 use modules::*;
 use subtarget_rules::Toolchain::{self, Llvm22};
-use subtarget_rules::merge::{Merged, merge};
+use subtarget_rules::check::merge::{Merged, merge};
 use subtarget_rules::summary::{Function, FunctionTable, ModuleSummary};
 use subtarget_rules::{Code, is_sound};
 
@@ -108,7 +108,11 @@ fn bad_baselines_are_refused() {
         (files![aarch64()], "armv8-a+svee", "did you mean 'sve'?"),
         (files![gpu(5, 0x53f)], "gfx90a:xnack", "must end in + or -"),
     ] {
-        let refusal = render(merge(Llvm22, &modules(&files), baseline).unwrap_err().0);
+        let refusal = render(
+            merge(Llvm22, &modules(&files), baseline)
+                .unwrap_err()
+                .message,
+        );
         assert!(refusal.contains(reason), "{refusal}");
     }
 }

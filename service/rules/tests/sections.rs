@@ -6,7 +6,7 @@ mod modules;
 mod real_linker;
 
 use modules::*;
-use subtarget_rules::sections::{Resolved, Value, resolve};
+use subtarget_rules::check::attributes::{Resolved, Value, resolve};
 use subtarget_rules::summary::{ElfKind, ModuleSummary};
 use subtarget_rules::{Toolchain, is_sound};
 
@@ -143,7 +143,11 @@ fn questions_without_an_answer_are_refused() {
             "a is not for an ELF system",
         ),
     ] {
-        let refusal = render(resolve(Toolchain::Llvm22, &modules(&files)).unwrap_err().0);
+        let refusal = render(
+            resolve(Toolchain::Llvm22, &modules(&files))
+                .unwrap_err()
+                .message,
+        );
         assert!(refusal.starts_with(reason), "{refusal}");
     }
 }

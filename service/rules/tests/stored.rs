@@ -8,9 +8,10 @@ use std::fmt::Debug;
 use modules::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use subtarget_rules::check::{attributes, merge};
 use subtarget_rules::ir_type::Parser;
 use subtarget_rules::summary::*;
-use subtarget_rules::{Toolchain, is_sound, kernel, merge, sections};
+use subtarget_rules::{Toolchain, is_sound, kernel};
 
 /// Passes on each damaged copy that still decodes.
 fn mutate<T>(record: &T, mut then: impl FnMut(T))
@@ -48,7 +49,7 @@ fn a_damaged_summary_is_refused_or_can_be_judged() {
     mutate(&FileSummary { modules: files }, |file| {
         let modules = modules(&file.modules);
         let merged = merge::merge(Toolchain::default(), &modules, "rv64gc");
-        let resolved = sections::resolve(Toolchain::default(), &modules);
+        let resolved = attributes::resolve(Toolchain::default(), &modules);
         let (Ok(merged), Ok(resolved)) = (merged, resolved) else {
             return;
         };
@@ -57,7 +58,7 @@ fn a_damaged_summary_is_refused_or_can_be_judged() {
             false => unsound += 1,
         }
         for requirement in &merged.requirements {
-            assert!((1..=modules.len()).contains(&(requirement.module_count as usize)));
+            assert!((1..=modules.len()).contains(&requirement.module_count));
         }
         for found in merged.diagnostics.iter().chain(&resolved.diagnostics) {
             assert!(!found.modules.is_empty(), "no file is named: {found:?}");

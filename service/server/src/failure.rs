@@ -116,7 +116,7 @@ impl Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::Invalid(refusal.0)
+        Self::Invalid(refusal.message)
     }
 }
 

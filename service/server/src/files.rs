@@ -73,6 +73,10 @@ impl Files {
             .collect()
     }
 
+    pub(crate) fn summaries(&self) -> Vec<&FileSummary> {
+        self.inputs().map(|input| self.summary(input)).collect()
+    }
+
     pub(crate) fn module_count(&self) -> usize {
         self.inputs()
             .map(|input| self.summary(input).modules.len())

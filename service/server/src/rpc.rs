@@ -12,7 +12,6 @@ mod vector;
 
 use subtarget_proto::{Query, v1};
 use subtarget_readers::Kinds;
-use subtarget_rules::sections::no_modules;
 use subtarget_rules::{Diagnostic, Severity, Text, Toolchain};
 
 use crate::Limits;
@@ -26,14 +25,6 @@ pub(crate) struct Context<'a> {
     /// The request's modules, by position; the request itself no longer holds them.
     pub files: &'a Files,
     pub limits: &'a Limits,
-}
-
-impl Context<'_> {
-    /// The whole answer where there are files, but all are archives without a module.
-    fn only_empty_archives(&self) -> Option<Vec<v1::Diagnostic>> {
-        let inputs = self.files.inputs().len();
-        (inputs > 0 && self.files.module_count() == 0).then(|| diagnostics([no_modules(inputs)]))
-    }
 }
 
 /// The request of an RPC whose response is a pure function of the request and its files' contents.

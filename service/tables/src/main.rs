@@ -35,7 +35,7 @@ fn main() -> ExitCode {
 }
 
 fn generate(major: u32, check: bool) -> Result<()> {
-    let file = format!("rules/src/target/tables/llvm{major}.rs");
+    let file = format!("rules/src/tables/llvm{major}.rs");
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(&file);
     let fresh = render::tables(&probe::run(major)?)?;
     if fs::read_to_string(&path).is_ok_and(|committed| committed == fresh) {

@@ -1,4 +1,4 @@
-//! Writes the facts as the Rust types of `subtarget_rules::target::tables`.
+//! Writes the facts as the Rust types of `subtarget_rules::tables`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -10,9 +10,14 @@ use crate::{COMMAND, Result};
 const BACK_ENDS: [&str; 5] = ["aarch64", "amdgcn", "r600", "riscv", "x86"];
 
 pub(crate) fn tables(facts: &Facts) -> Result<String> {
+    let features_of = BACK_ENDS.map(|name| facts.get(name, "feature").len());
+    let most_names = features_of
+        .into_iter()
+        .fold(facts.get("riscv", "extension").len(), usize::max);
     let mut out = format!(
         "// @generated from LLVM {} by `{COMMAND}`. Do not edit.\n\n\
-         use super::{{FeatureSet as S, *}};\n\n\
+         use super::*;\n\n\
+         pub(super) const MOST_NAMES: usize = {most_names};\n\n\
          pub(crate) static TABLES: Tables = Tables {{\n",
         facts.version
     );
@@ -20,7 +25,7 @@ pub(crate) fn tables(facts: &Facts) -> Result<String> {
         writeln!(out, "{name}: BackEnd {{\n{}}},", back_end(facts, name)?)?;
     }
     writeln!(out, "isa: IsaTable {{\n{}}},", isa(facts)?)?;
-    out += &aarch64_march(facts)?;
+    out += &aarch64_march(facts);
     out += &gpus(facts)?;
     out += &libcalls(facts.get("lto", "libcall"));
     let functions = wrapped(facts.get("library", "function").keys().cloned());
@@ -28,13 +33,13 @@ pub(crate) fn tables(facts: &Facts) -> Result<String> {
     Ok(out + "};\n")
 }
 
-fn features<'a>(facts: &'a Facts, back_end: &str) -> Result<Vocabulary<'a>> {
+fn features<'a>(facts: &'a Facts, back_end: &str) -> Vocabulary<'a> {
     let features = facts.get(back_end, "feature");
     Vocabulary::new(features, features)
 }
 
 fn back_end(facts: &Facts, name: &str) -> Result<String> {
-    let features = features(facts, name)?;
+    let features = features(facts, name);
     let mut out = format!("features: Vocabulary {{\n{}}},\n", vocabulary(&features));
     out += &processors(facts, name, &features)?;
     for kind in ["selectable", "inlining-ignores", "inlining-inverts"] {
@@ -77,8 +82,8 @@ fn processors(facts: &Facts, back_end: &str, features: &Vocabulary) -> Result<St
 
 fn isa(facts: &Facts) -> Result<String> {
     let listed = facts.get("riscv", "extension");
-    let extensions = Vocabulary::new(listed, facts.get("riscv", "implication"))?;
-    let features = features(facts, "riscv")?;
+    let extensions = Vocabulary::new(listed, facts.get("riscv", "implication"));
+    let features = features(facts, "riscv");
     let mut rows = Vec::new();
     for (name, fields) in listed {
         let [major, minor, feature] = fields.as_slice() else {
@@ -100,14 +105,14 @@ fn isa(facts: &Facts) -> Result<String> {
     Ok(head + &list("extensions", rows) + &list("profiles", profiles))
 }
 
-fn aarch64_march(facts: &Facts) -> Result<String> {
-    let features = features(facts, "aarch64")?;
+fn aarch64_march(facts: &Facts) -> String {
+    let features = features(facts, "aarch64");
     let sets = |kind| {
         let records = facts.get("aarch64", kind).iter();
         records.map(|(name, given)| format!("({name:?}, {})", features.closed_set(given)))
     };
     let architectures = list("aarch64_architectures", sets("architecture"));
-    Ok(architectures + &list("aarch64_modifiers", sets("modifier")))
+    architectures + &list("aarch64_modifiers", sets("modifier"))
 }
 
 fn gpus(facts: &Facts) -> Result<String> {

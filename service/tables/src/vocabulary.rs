@@ -5,9 +5,6 @@ use std::collections::BTreeSet;
 use crate::Result;
 use crate::probe::Records;
 
-/// The length of `FeatureSet` in `subtarget-rules`.
-const WORDS: usize = 6;
-
 pub(crate) struct Vocabulary<'a> {
     /// Sorted; a name's position is its bit.
     pub(crate) names: Vec<&'a str>,
@@ -17,11 +14,8 @@ pub(crate) struct Vocabulary<'a> {
 
 impl<'a> Vocabulary<'a> {
     /// The names of `named`, with the direct implications of `implications`.
-    pub(crate) fn new(named: &'a Records, implications: &Records) -> Result<Self> {
+    pub(crate) fn new(named: &'a Records, implications: &Records) -> Self {
         let names: Vec<&str> = named.keys().map(String::as_str).collect();
-        if names.len() > WORDS * 64 {
-            return Err(format!("{} names need a wider FeatureSet", names.len()).into());
-        }
         let mut vocabulary = Self {
             names,
             closures: Vec::new(),
@@ -36,7 +30,7 @@ impl<'a> Vocabulary<'a> {
             }
             vocabulary.closures.push(reached);
         }
-        Ok(vocabulary)
+        vocabulary
     }
 
     pub(crate) fn position(&self, name: &str) -> Result<usize> {
@@ -73,13 +67,14 @@ impl<'a> Vocabulary<'a> {
 }
 
 fn bits(positions: impl IntoIterator<Item = usize>) -> String {
-    let mut words = [0_u64; WORDS];
+    let mut words: Vec<u64> = Vec::new();
     for position in positions {
+        words.resize(words.len().max(position / 64 + 1), 0);
         words[position / 64] |= 1 << (position % 64);
     }
-    let words = words.map(|word| match word {
+    let words = words.into_iter().map(|word| match word {
         0 => "0".to_owned(),
         _ => format!("{word:#x}"),
     });
-    format!("S([{}])", words.join(", "))
+    format!("set(&[{}])", Vec::from_iter(words).join(", "))
 }

@@ -166,6 +166,7 @@ fn ask(options: &Options, link: &Link) -> Result<CheckLinkResponse> {
         inputs: inputs.collect(),
         undefined: link.undefined.clone(),
         baseline: options.policy.baseline(),
+        ..Default::default()
     };
     let inputs: Vec<Input> = link.files.iter().map(|file| file.input.clone()).collect();
     options.query.backend()?.ask(request, &inputs)

@@ -67,7 +67,7 @@ impl Mode {
         });
         mode.ok_or_else(|| {
             let words = Handling::ALL.map(Handling::name).join(", ");
-            Refusal(text![
+            Refusal::request(text![
                 origin,
                 ": unknown denormal mode ",
                 quoted(spelling),

@@ -4,9 +4,9 @@
 //! subtarget, which [`Target::resolve`] follows.
 
 use super::{is_true, value};
+use crate::arch::{Target, Triple, x86};
 use crate::summary::Attributes;
-use crate::target::tables::Vocabulary;
-use crate::target::{BackEnd, FeatureSet, Flag, Target, Triple, x86};
+use crate::tables::{BackEnd, FeatureSet, Flag, Vocabulary};
 use crate::wording::{listed_up_to, quoted};
 use crate::{Code, Diagnostic, Text, Toolchain, text};
 
@@ -43,7 +43,7 @@ impl<'a> Features<'a> {
                 set |= vocabulary.set(&["enable-ds128", "enable-prt-strict-null"]);
                 set = set - displaced_wave_sizes(vocabulary, &flags);
             }
-            _ => {}
+            Target::Aarch64 | Target::Arm | Target::R600 | Target::Riscv(_) => {}
         }
         for flag in &flags {
             vocabulary.apply(&mut set, flag);
@@ -51,7 +51,7 @@ impl<'a> Features<'a> {
         let has_any = |names: &[&str]| !(set & vocabulary.set(names)).is_empty();
         let added = match target {
             Target::X86_64
-                if toolchain.adds_evex512()
+                if toolchain.release().adds_evex512
                     && matches!(cpu, "generic" | "pentium4" | "x86-64")
                     && x86::wants_evex512(&flags) =>
             {
@@ -59,9 +59,15 @@ impl<'a> Features<'a> {
             }
             Target::Amdgcn if !has_any(&WAVE_SIZES[1..]) => {
                 let is_recent = has_any(&["gfx10", "gfx11", "gfx12"]);
-                (is_recent || toolchain.defaults_every_gpu_to_wave32()).then_some("wavefrontsize32")
+                (is_recent || toolchain.release().defaults_every_gpu_to_wave32)
+                    .then_some("wavefrontsize32")
             }
-            _ => None,
+            Target::Aarch64
+            | Target::Amdgcn
+            | Target::Arm
+            | Target::R600
+            | Target::Riscv(_)
+            | Target::X86_64 => None,
         };
         Self {
             back_end,
@@ -97,14 +103,24 @@ fn processors<'a>(
         (Target::Amdgcn, "") if triple.os() == "amdhsa" => "generic-hsa",
         (Target::Amdgcn, "") => "generic",
         (Target::R600, "") => "r600",
-        _ => target.processor_name(toolchain, triple, stated),
+        (
+            Target::Aarch64
+            | Target::Amdgcn
+            | Target::Arm
+            | Target::R600
+            | Target::Riscv(_)
+            | Target::X86_64,
+            _,
+        ) => target.processor_name(toolchain, triple, stated),
     };
     let tune = match (target, value(attributes, "tune-cpu"), stated) {
         (Target::Amdgcn | Target::R600, ..) => cpu,
         (Target::X86_64, None, "x86-64") => "generic",
         (Target::X86_64, None, "") | (Target::X86_64, Some(""), _) => "i586",
-        (_, None | Some(""), _) => cpu,
-        (_, Some(tune), _) => target.processor_name(toolchain, triple, tune),
+        (Target::Aarch64 | Target::Arm | Target::Riscv(_) | Target::X86_64, tune, _) => {
+            let tune = tune.filter(|tune| !tune.is_empty());
+            tune.map_or(cpu, |tune| target.processor_name(toolchain, triple, tune))
+        }
     };
     (cpu, tune)
 }

@@ -3,8 +3,8 @@
 use super::denormal::Modes;
 use super::features::{self, Features};
 use super::{STRICTFP, is_true, merging, value};
+use crate::arch::{Target, Triple};
 use crate::summary::Attributes;
-use crate::target::{Target, Triple};
 use crate::wording::{listed_up_to, quoted};
 use crate::{Code, Diagnostic, Refusal, Severity, Text, Toolchain, is_sound, text};
 
@@ -138,11 +138,12 @@ impl Call<'_> {
     }
 
     fn conflicts(&self) -> Vec<Diagnostic> {
-        let features = if self.target == Target::R600 && !self.toolchain.inlines_r600_subsets() {
-            features::respelled(self.caller.attributes, self.callee.attributes)
-        } else {
-            features::missing(&self.caller.features, &self.callee.features)
-        };
+        let features =
+            if self.target == Target::R600 && !self.toolchain.release().inlines_r600_subsets {
+                features::respelled(self.caller.attributes, self.callee.attributes)
+            } else {
+                features::missing(&self.caller.features, &self.callee.features)
+            };
         let mut found = Vec::from_iter(
             [self.denormals(), self.strictness(), features]
                 .into_iter()
@@ -153,7 +154,7 @@ impl Call<'_> {
         match self.target {
             Target::Amdgcn => found.extend(self.gpu_modes()),
             Target::Aarch64 => found.extend(self.matrix_state()),
-            _ => {}
+            Target::Arm | Target::R600 | Target::Riscv(_) | Target::X86_64 => {}
         }
         found
     }
@@ -242,7 +243,7 @@ impl Call<'_> {
 
     /// The rules of Arm's Scalable Matrix Extension.
     fn matrix_state(&self) -> Option<Diagnostic> {
-        let is_strict = self.toolchain.guards_sme_state_when_inlining();
+        let is_strict = self.toolchain.release().guards_sme_state_when_inlining;
         let (message, help) = if self.callee.has("aarch64_new_za")
             || is_strict && self.callee.has("aarch64_new_zt0")
         {

@@ -6,9 +6,9 @@ use super::denormal::{self, Clash, Mode, Modes};
 use super::{
     APPROX_FUNC, LESS_PRECISE_FMAD, NO_INFS, NO_NANS, NO_SIGNED_ZEROS, STRICTFP, UNSAFE, sole_ir,
 };
-use crate::memo::Memo;
+use crate::arch::{Target, Triple};
+use crate::ordered::OrderedMap;
 use crate::summary::{Attributes, FileSummary, FunctionTable, IrSummary, Str};
-use crate::target::{Target, Triple};
 use crate::wording::{listed, quoted};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
 
@@ -97,7 +97,7 @@ impl FloatOptions<'_> {
     }
 
     fn linked_keys(&self, toolchain: Toolchain) -> Vec<&'static str> {
-        let with_old_keys = self.unsafe_math && toolchain.has_unsafe_math_attributes();
+        let with_old_keys = self.unsafe_math && toolchain.release().has_unsafe_math_attributes;
         chosen(&[
             (NO_TRAPPING, true),
             (NO_INFS, self.no_infs),
@@ -167,24 +167,24 @@ fn link_builtin<'a, 'g>(
     options: Modes,
 ) -> Result<ResolvedLibrary<'a>, Refusal> {
     let mut groups = Vec::new();
-    let mut changes = Memo::default();
+    let mut changes = OrderedMap::default();
     for (attributes, members) in library {
         let mut group = ResolvedGroup::new(&members, float_attributes(attributes, set));
         let first = group.functions.first().copied().unwrap_or_default();
         let before = Modes::of(
             attributes,
             &text![Text::input(0), ": function ", quoted(first)],
-        )?;
+        )
+        .map_err(|refusal| Refusal::damaged(0, refusal.message))?;
         let clashes = before.clashes(set_modes(before, options, &mut group.float_attributes));
         if !clashes.is_empty() {
             group.denormal_changed = true;
-            let (_, functions) = changes.get(clashes.clone(), || (clashes, Vec::<&str>::new()));
+            let functions: &mut Vec<&str> = changes.entry(clashes).or_default();
             functions.extend(&group.functions);
         }
         groups.push(group);
     }
     let diagnostics = changes
-        .values()
         .iter()
         .map(|(clashes, functions)| mode_changed(clashes, functions));
     Ok(ResolvedLibrary {
@@ -256,7 +256,7 @@ fn relax<'a, 'g>(
 ) -> Result<ResolvedLibrary<'a>, Refusal> {
     let mut diagnostics = Vec::new();
     let parsed = Triple::parse(triple);
-    if !matches!(parsed.target(), Ok(Target::Amdgcn | Target::R600)) {
+    if !parsed.target().is_ok_and(Target::is_gpu) {
         let message = text![
             Text::input(0),
             " has the triple ",
@@ -265,7 +265,7 @@ fn relax<'a, 'g>(
         ];
         // A build hands the same options to the device libraries of every GPU.
         if !parsed.arch().starts_with("nvptx") {
-            return Err(Refusal(message));
+            return Err(Refusal::unsupported(0, message));
         }
         let warning =
             Diagnostic::warning(Code::TargetMismatch, text![message, ", so nothing changes"]);

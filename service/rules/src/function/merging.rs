@@ -20,7 +20,7 @@ pub(super) fn lost_fast_math(
     callee: &Attributes,
 ) -> Vec<&'static str> {
     let mut keys = vec![LESS_PRECISE_FMAD, NO_INFS, NO_NANS, NO_SIGNED_ZEROS];
-    if toolchain.has_unsafe_math_attributes() {
+    if toolchain.release().has_unsafe_math_attributes {
         keys.extend([APPROX_FUNC, UNSAFE]);
     }
     keys.retain(|key| is_true(caller, key) && !is_true(callee, key));

@@ -45,6 +45,16 @@ impl ElfSummary {
             .flat_map(|subsection| &subsection.attributes)
     }
 
+    /// The value of a property that is one 32-bit word.
+    pub(crate) fn word(&self, data: &[u8]) -> Option<u32> {
+        let decode = if self.is_big_endian {
+            u32::from_be_bytes
+        } else {
+            u32::from_le_bytes
+        };
+        data.first_chunk().copied().map(decode)
+    }
+
     /// `Tag_RISCV_arch`, as written. Where it repeats, the first counts, as in ld.lld.
     pub fn riscv_arch(&self) -> Option<&Str> {
         const TAG_RISCV_ARCH: u64 = 5;

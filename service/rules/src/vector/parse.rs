@@ -79,7 +79,7 @@ impl Cursor<'_> {
         Ok(match self.next().ok_or("it ends before the ISA")? {
             b'n' => Isa::AdvancedSimd,
             b's' => Isa::Sve,
-            b'r' if toolchain.knows_rvv_names() => Isa::Rvv,
+            b'r' if toolchain.release().knows_rvv_names => Isa::Rvv,
             b'b' => Isa::Sse,
             b'c' => Isa::Avx,
             b'd' => Isa::Avx2,

@@ -61,7 +61,7 @@ impl Widener {
         let id = parsed.map_err(|error| text![error.to_string(), " at byte ", error.offset])?;
         let types = &mut self.parser.types_mut().0;
         let is_named = |each: &Type| matches!(each, Type::Named { .. });
-        if self.toolchain.refuses_undefined_types() && types.iter().any(is_named) {
+        if self.toolchain.release().refuses_undefined_types && types.iter().any(is_named) {
             return Err(
                 "nothing defines its named type; write 'ptr' or the struct's fields".into(),
             );
@@ -100,7 +100,9 @@ impl Signature {
             Some(Type::Struct {
                 packed: false,
                 fields,
-            }) if toolchain.widens_struct_results() && !fields.is_empty() => fields.as_slice(),
+            }) if toolchain.release().widens_struct_results && !fields.is_empty() => {
+                fields.as_slice()
+            }
             _ => std::slice::from_ref(&self.result),
         };
         let pairs = name.parameters.iter().zip(&self.parameters);
@@ -140,7 +142,7 @@ impl Signature {
         }
         match types.get(self.result) {
             Some(Type::Void) => {}
-            _ if lanes == 1 && toolchain.keeps_one_lane_results_scalar() => {}
+            _ if lanes == 1 && toolchain.release().keeps_one_lane_results_scalar => {}
             Some(Type::Struct { fields, .. }) => {
                 let fields = fields.clone().into_iter();
                 let fields = fields.map(|field| vector_of(field, types)).collect();

@@ -1,6 +1,6 @@
 //! Links made of summaries that a few words describe.
 
-use subtarget_rules::link::{Link, LinkInput};
+use subtarget_rules::check::link::{Link, LinkInput};
 use subtarget_rules::summary::{
     AttributeSection, AttributeSubsection, AttributeValue, Body, BuildAttribute, ElfKind,
     ElfSummary, FileSummary, FlagValue, Function, FunctionGroup, FunctionTable, IrForm, IrSummary,
@@ -226,8 +226,11 @@ pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> 
         inputs: &inputs,
         undefined: &undefined,
         baseline: options.baseline,
+        ..Link::default()
     };
-    let verdict = link.check().map_err(|refusal| refusal.0.render(&names))?;
+    let verdict = link
+        .check()
+        .map_err(|refusal| refusal.message.render(&names))?;
     let mut summary = text![match (verdict.links, is_sound(&verdict.diagnostics)) {
         (true, true) => "sound",
         (true, false) => "unsound",

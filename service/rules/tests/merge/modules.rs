@@ -217,14 +217,13 @@ macro_rules! files {
     };
 }
 
-pub fn modules(files: &[ModuleSummary]) -> Vec<Module<'_>> {
-    let numbered = files.iter().enumerate();
-    numbered
-        .map(|(input, summary)| Module {
-            input,
-            index: 0,
-            summary,
-        })
+pub fn modules(files: &[ModuleSummary]) -> Vec<&'static FileSummary> {
+    let file = |module: &ModuleSummary| FileSummary {
+        modules: vec![module.clone()],
+    };
+    files
+        .iter()
+        .map(|module| &*Box::leak(Box::new(file(module))))
         .collect()
 }
 

@@ -2,7 +2,7 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
-use subtarget_rules::link::{Extraction, Link, LinkInput};
+use subtarget_rules::check::link::{Effect, Extraction, Link, LinkInput, Unfollowed};
 use subtarget_rules::summary::{FunctionTable, SymbolTable};
 use subtarget_rules::{is_sound, text};
 
@@ -39,11 +39,15 @@ impl Question for v1::CheckLinkRequest {
             dispatched: input.dispatched,
         });
         let inputs: Vec<_> = inputs.collect();
+        let unfollowed = self.unfollowed.iter().map(unfollowed);
         let link = Link {
             toolchain: context.toolchain,
             inputs: &inputs,
             undefined: &self.undefined,
             baseline: &self.baseline,
+            emulation: &self.emulation,
+            no_dependent_libraries: self.no_dependent_libraries,
+            unfollowed: &unfollowed.collect::<Result<Vec<_>, _>>()?,
         };
         let verdict = link.check()?;
         Ok(Self::Response {
@@ -64,6 +68,30 @@ impl Question for v1::CheckLinkRequest {
             names.fill(&mut entry.needed_by);
         }
     }
+}
+
+fn unfollowed(message: &v1::Unfollowed) -> Result<Unfollowed<'_>, Failure> {
+    use v1::unfollowed::Effect as Sent;
+    let effect = match message.effect() {
+        Sent::Unspecified => {
+            return Err(Failure::invalid(
+                "an entry of unfollowed has no known effect",
+            ));
+        }
+        Sent::Files => Effect::Files,
+        Sent::Members => Effect::Members,
+        Sent::LtoTarget => Effect::LtoTarget,
+        Sent::LtoMode => Effect::LtoMode,
+        Sent::FatObjects => Effect::FatObjects,
+        Sent::AcceptsMismatches => Effect::AcceptsMismatches,
+        Sent::RequiresProperty => Effect::RequiresProperty,
+        Sent::Protection => Effect::Protection,
+        Sent::Sources => Effect::Sources,
+    };
+    Ok(Unfollowed {
+        effect,
+        spelling: &message.spelling,
+    })
 }
 
 fn extraction_message(extraction: &Extraction) -> v1::Extraction {

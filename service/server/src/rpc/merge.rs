@@ -2,7 +2,7 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
-use subtarget_rules::merge::{self, Overrides, Requirement};
+use subtarget_rules::check::merge::{self, Overrides, Requirement};
 use subtarget_rules::summary::FunctionTable;
 use subtarget_rules::{Text, is_sound};
 
@@ -18,14 +18,11 @@ impl Question for v1::MergeTargetFeaturesRequest {
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
-        if let Some(diagnostics) = context.only_empty_archives() {
-            return Ok(Self::Response {
-                ok: true,
-                diagnostics,
-                ..Default::default()
-            });
-        }
-        let merged = merge::merge(context.toolchain, &context.files.modules(), &self.baseline)?;
+        let merged = merge::merge(
+            context.toolchain,
+            &context.files.summaries(),
+            &self.baseline,
+        )?;
         // A few bytes of a file can make an entry, and each entry spells its member's name.
         let required = merged.requirements.iter().map(|it| (it.first_module, 1));
         let overridden = merged.overrides.iter().map(|it| (it.module, it.count()));

@@ -1,8 +1,8 @@
 //! ResolveAttributeSections.
 
 use subtarget_proto::v1;
+use subtarget_rules::check::attributes::{self, Attribute, Section, Value};
 use subtarget_rules::is_sound;
-use subtarget_rules::sections::{self, Attribute, Section, Value};
 
 use super::{Context, Question, diagnostics};
 use crate::failure::Failure;
@@ -14,14 +14,7 @@ impl Question for v1::ResolveAttributeSectionsRequest {
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
-        if let Some(diagnostics) = context.only_empty_archives() {
-            return Ok(Self::Response {
-                ok: true,
-                diagnostics,
-                ..Default::default()
-            });
-        }
-        let resolved = sections::resolve(context.toolchain, &context.files.modules())?;
+        let resolved = attributes::resolve(context.toolchain, &context.files.summaries())?;
         Ok(v1::ResolveAttributeSectionsResponse {
             ok: is_sound(&resolved.diagnostics),
             diagnostics: diagnostics(resolved.diagnostics),

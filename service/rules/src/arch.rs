@@ -1,0 +1,104 @@
+//! Architectures: their machines, triples, processors, features and ISA strings.
+//!
+//! No `match` on a target has a wildcard arm, so the compiler lists each one that a new target needs.
+
+pub(crate) mod aarch64;
+pub(crate) mod amdgpu;
+pub(crate) mod arm;
+mod machine;
+pub(crate) mod riscv;
+mod subtarget;
+mod triple;
+pub(crate) mod x86;
+
+pub use machine::Machine;
+pub(crate) use subtarget::{FunctionTarget, Subtarget};
+pub(crate) use triple::Triple;
+
+use crate::Toolchain;
+use crate::summary::ElfSummary;
+use crate::tables::BackEnd;
+
+/// A target that has rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    Aarch64,
+    Amdgcn,
+    /// 32-bit Arm.
+    Arm,
+    R600,
+    Riscv(riscv::Xlen),
+    X86_64,
+}
+
+impl Target {
+    pub(crate) fn back_end(self, toolchain: Toolchain) -> &'static BackEnd {
+        let tables = toolchain.tables();
+        match self {
+            Self::Aarch64 => &tables.aarch64,
+            Self::Amdgcn => &tables.amdgcn,
+            Self::Arm => &BackEnd::EMPTY,
+            Self::R600 => &tables.r600,
+            Self::Riscv(_) => &tables.riscv,
+            Self::X86_64 => &tables.x86,
+        }
+    }
+
+    /// The ABI that the triple decides; RISC-V leaves that to `-mabi`.
+    pub(crate) fn abi<'a>(self, triple: &Triple<'a>) -> &'a str {
+        match self {
+            Self::Aarch64 => aarch64::abi(triple),
+            Self::Amdgcn | Self::R600 => triple.os(),
+            Self::Arm | Self::Riscv(_) => "",
+            Self::X86_64 => x86::abi(triple),
+        }
+    }
+
+    /// As [`Target::abi`], for an object.
+    pub(crate) fn elf_abi(self, elf: &ElfSummary) -> &'static str {
+        match (self, elf.os_abi) {
+            (Self::Aarch64, _) => "aapcs",
+            (Self::Amdgcn | Self::R600, 64) => "amdhsa",
+            (Self::Amdgcn | Self::R600, 65) => "amdpal",
+            (Self::Amdgcn | Self::R600, 66) => "mesa3d",
+            (Self::Amdgcn | Self::R600, _) => "unknown",
+            (Self::Arm | Self::Riscv(_), _) => "",
+            (Self::X86_64, _) if elf.is_64_bit => "sysv",
+            (Self::X86_64, _) => "x32",
+        }
+    }
+
+    /// Whether its processors and features are known. Without them, only links can be judged.
+    pub(crate) fn has_tables(self) -> bool {
+        match self {
+            Self::Aarch64 | Self::Amdgcn | Self::R600 | Self::Riscv(_) | Self::X86_64 => true,
+            Self::Arm => false,
+        }
+    }
+
+    pub(crate) fn is_gpu(self) -> bool {
+        match self {
+            Self::Amdgcn | Self::R600 => true,
+            Self::Aarch64 | Self::Arm | Self::Riscv(_) | Self::X86_64 => false,
+        }
+    }
+
+    /// The register width, where the target is RISC-V and so has ISA strings.
+    pub(crate) fn xlen(self) -> Option<riscv::Xlen> {
+        match self {
+            Self::Riscv(xlen) => Some(xlen),
+            Self::Aarch64 | Self::Amdgcn | Self::Arm | Self::R600 | Self::X86_64 => None,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Aarch64 => "AArch64",
+            Self::Amdgcn => "AMDGCN",
+            Self::Arm => "Arm",
+            Self::R600 => "R600",
+            Self::Riscv(_) => "RISC-V",
+            Self::X86_64 => "x86-64",
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The machine of a triple or an ELF file, whether or not it has rules.
+
+use super::riscv::Xlen;
+use super::{Target, Triple};
+use crate::summary::ElfSummary;
+use crate::wording::{did_you_mean, shortened};
+use crate::{Refusal, Text, TextPart, Toolchain, text};
+
+const EM_386: u16 = 3;
+const EM_ARM: u16 = 40;
+const EM_X86_64: u16 = 62;
+const EM_AARCH64: u16 = 183;
+const EM_AMDGPU: u16 = 224;
+pub(super) const EM_RISCV: u16 = 243;
+
+const WITH_RULES: [&str; 7] = [
+    "aarch64",
+    "aarch64_be",
+    "amdgcn",
+    "r600",
+    "riscv32",
+    "riscv64",
+    "x86_64",
+];
+
+/// What a linker compares: files link only if their machines are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Machine<'a> {
+    Elf {
+        /// `e_machine`.
+        number: u16,
+        is_64_bit: bool,
+        is_big_endian: bool,
+    },
+    /// The architecture of a triple that is not known by name.
+    Other(&'a str),
+}
+
+const fn little(number: u16, bits: u8) -> Machine<'static> {
+    Machine::Elf {
+        number,
+        is_64_bit: bits == 64,
+        is_big_endian: false,
+    }
+}
+
+const fn big(number: u16, bits: u8) -> Machine<'static> {
+    Machine::Elf {
+        number,
+        is_64_bit: bits == 64,
+        is_big_endian: true,
+    }
+}
+
+/// Each machine with its name in triples, and the linkers' emulations for it.
+const NAMED: &[(&str, Machine, &str)] = &[
+    ("x86_64", little(EM_X86_64, 64), "elf_x86_64 elf_amd64"),
+    ("aarch64", little(EM_AARCH64, 64), "aarch64elf aarch64linux"),
+    ("riscv64", little(EM_RISCV, 64), "elf64lriscv"),
+    ("riscv32", little(EM_RISCV, 32), "elf32lriscv"),
+    ("amdgcn", little(EM_AMDGPU, 64), "elf64_amdgpu"),
+    ("r600", little(EM_AMDGPU, 32), ""),
+    ("x32", little(EM_X86_64, 32), "elf32_x86_64"),
+    (
+        "aarch64_be",
+        big(EM_AARCH64, 64),
+        "aarch64elfb aarch64linuxb",
+    ),
+    (
+        "aarch64_32",
+        little(EM_AARCH64, 32),
+        "aarch64elf32 aarch64linux32",
+    ),
+    ("riscv64be", big(EM_RISCV, 64), ""),
+    ("riscv32be", big(EM_RISCV, 32), ""),
+    ("i386", little(EM_386, 32), "elf_i386"),
+    ("arm", little(EM_ARM, 32), "armelf armelf_linux_eabi"),
+    ("armeb", big(EM_ARM, 32), "armelfb armelfb_linux_eabi"),
+    ("avr", little(83, 32), ""),
+    ("bpfeb", big(247, 64), ""),
+    ("bpfel", little(247, 64), ""),
+    ("hexagon", little(164, 32), ""),
+    ("loongarch32", little(258, 32), ""),
+    ("loongarch64", little(258, 64), "elf64loongarch"),
+    ("mips", big(8, 32), ""),
+    ("mips64", big(8, 64), ""),
+    ("mips64el", little(8, 64), ""),
+    ("mipsel", little(8, 32), ""),
+    ("msp430", little(105, 32), ""),
+    ("powerpc", big(20, 32), "elf32ppc elf32ppclinux"),
+    ("powerpc64", big(21, 64), "elf64ppc"),
+    ("powerpc64le", little(21, 64), "elf64lppc"),
+    ("powerpcle", little(20, 32), ""),
+    ("s390x", big(22, 64), "elf64_s390"),
+    ("sparc", big(2, 32), ""),
+    ("sparcv9", big(43, 64), ""),
+];
+
+impl<'a> Machine<'a> {
+    /// The machine that `-m NAME` makes a linker link for.
+    pub fn of_emulation(name: &str) -> Option<Self> {
+        let name = name.strip_suffix("_fbsd").unwrap_or(name);
+        let mut rows = NAMED.iter();
+        rows.find(|row| row.2.split_whitespace().any(|known| known == name))
+            .map(|row| row.1)
+    }
+
+    pub fn of_elf(elf: &ElfSummary) -> Self {
+        Self::Elf {
+            number: elf.machine,
+            is_64_bit: elf.is_64_bit,
+            is_big_endian: elf.is_big_endian,
+        }
+    }
+
+    pub(crate) fn of_triple(triple: &Triple<'a>) -> Self {
+        let name =
+            match triple.arch() {
+                "x86_64" if triple.has_narrow_pointers() => "x32",
+                "aarch64" if triple.has_narrow_pointers() => "aarch64_32",
+                "x86_64h" => "x86_64",
+                "arm64e" | "arm64ec" => "aarch64",
+                "i486" | "i586" | "i686" => "i386",
+                "ppc" => "powerpc",
+                "ppc64" => "powerpc64",
+                "ppc64le" => "powerpc64le",
+                "sparc64" => "sparcv9",
+                // Not an architecture, though it names a machine.
+                "x32" => return Self::Other("x32"),
+                arch if arch.starts_with("arm") || arch.starts_with("thumb") => {
+                    if arch.contains("eb") { "armeb" } else { "arm" }
+                }
+                arch => arch,
+            };
+        let named = NAMED.iter().find(|named| named.0 == name);
+        named.map_or(Self::Other(name), |named| named.1)
+    }
+
+    fn name(self) -> Option<&'static str> {
+        let named = NAMED.iter().find(|named| named.1 == self);
+        named.map(|named| named.0)
+    }
+
+    /// A 64-bit architecture with 32-bit pointers.
+    pub(crate) fn is_narrow_variant(self) -> bool {
+        matches!(self.name(), Some("x32" | "aarch64_32"))
+    }
+
+    pub(crate) fn target(self) -> Result<Target, Refusal> {
+        match self.name() {
+            Some("aarch64" | "aarch64_be" | "aarch64_32") => Ok(Target::Aarch64),
+            Some("amdgcn") => Ok(Target::Amdgcn),
+            Some("arm" | "armeb") => Ok(Target::Arm),
+            Some("r600") => Ok(Target::R600),
+            Some("riscv32") => Ok(Target::Riscv(Xlen::Rv32)),
+            Some("riscv64") => Ok(Target::Riscv(Xlen::Rv64)),
+            Some("x86_64" | "x32") => Ok(Target::X86_64),
+            _ => Err(self.refusal()),
+        }
+    }
+
+    pub(crate) fn target_with_tables(self) -> Result<Target, Refusal> {
+        let target = self.target()?;
+        target
+            .has_tables()
+            .then_some(target)
+            .ok_or_else(|| self.refusal())
+    }
+
+    fn refusal(self) -> Refusal {
+        let known = text!["; there are rules for ", WITH_RULES.join(", ")];
+        Refusal::unsupported(
+            None,
+            match self {
+                Self::Other("") => {
+                    return Refusal::request(text!["the target triple is missing", known]);
+                }
+                Self::Other(name) => {
+                    let hint = did_you_mean(name, WITH_RULES);
+                    text![self, " is not a supported target", known, hint]
+                }
+                Self::Elf { .. } => text![self, " is not a supported target", known],
+            },
+        )
+    }
+
+    /// The runtime library calls that code generation may emit, so that LTO keeps them in reach.
+    /// They are those of the machine's usual system: GNU/Linux, or HSA.
+    pub(crate) fn runtime_calls(self, toolchain: Toolchain) -> impl Iterator<Item = &'static str> {
+        let groups = toolchain.tables().libcalls;
+        let name = match self.name() {
+            Some("x32") => "x86_64",
+            Some("aarch64_be" | "aarch64_32") => "aarch64",
+            Some("armeb") => "arm",
+            Some(name @ ("amdgcn" | "r600")) => name,
+            Some(name) if groups.iter().any(|all| all.architectures.contains(&name)) => name,
+            _ => "other",
+        };
+        let own = groups
+            .iter()
+            .filter(move |group| group.architectures.contains(&name));
+        own.flat_map(|group| group.names.split_ascii_whitespace())
+    }
+}
+
+impl TextPart for Machine<'_> {
+    fn append_to(&self, text: &mut Text) {
+        text.push(&match (*self, self.name()) {
+            (_, Some(name)) => text![name],
+            (Self::Other(""), _) => text!["no target"],
+            (Self::Other(name), _) => shortened(name),
+            (
+                Self::Elf {
+                    number,
+                    is_64_bit,
+                    is_big_endian,
+                },
+                None,
+            ) => {
+                let bits = if is_64_bit { "64-bit " } else { "32-bit " };
+                let order = if is_big_endian { "big" } else { "little" };
+                text![bits, order, "-endian ELF machine ", number]
+            }
+        });
+    }
+}

@@ -1,0 +1,6 @@
+//! The questions about files that are to be linked together.
+
+mod analysis;
+pub mod attributes;
+pub mod link;
+pub mod merge;

@@ -1,0 +1,124 @@
+//! What the three questions share: one machine, its rules, and the order of findings.
+
+use std::cmp::Reverse;
+
+use crate::arch::{Machine, Target, Triple};
+use crate::finding::{Blame, Conflict, Finding};
+use crate::linker::Linker;
+use crate::linker::output::Merger;
+use crate::ordered::OrderedMap;
+use crate::summary::{Body, FileSummary, Module};
+use crate::wording::{IS, listed};
+use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
+
+pub(super) fn modules_of<'a>(files: &[&'a FileSummary]) -> Vec<Module<'a>> {
+    let numbered = files.iter().enumerate();
+    numbered
+        .flat_map(|(input, file)| file.modules_at(input))
+        .collect()
+}
+
+/// The whole answer where all files are archives without a module, as glibc's `libpthread.a` is.
+pub(super) fn only_empty_archives(files: &[&FileSummary]) -> Option<Diagnostic> {
+    if files.is_empty() || files.iter().any(|file| !file.modules.is_empty()) {
+        return None;
+    }
+    let archives = (0..files.len()).map(Text::input);
+    let message = text![
+        "there is no object or bitcode in ",
+        listed(archives.clone())
+    ];
+    let help = "none is needed if the library is a placeholder; otherwise check how it was built";
+    Some(
+        Diagnostic::warning(Code::NoModules, message)
+            .with_help(help)
+            .blaming(archives),
+    )
+}
+
+/// The machine of all modules, whether or not it has rules, or else their `target-mismatch`.
+pub(super) fn common_machine<'a>(
+    modules: &[Module<'a>],
+    blame: Blame,
+) -> Result<Result<Machine<'a>, Finding<'a>>, Refusal> {
+    let mut by_triple = OrderedMap::default();
+    let each = modules.iter().map(|&module| match &module.summary.body {
+        Body::Elf(elf) => Ok((module, Machine::of_elf(elf))),
+        Body::Ir(ir) if ir.triple.is_empty() => Err(Refusal::unsupported(
+            module.input,
+            text![module, " has no target triple"],
+        )),
+        Body::Ir(ir) => {
+            let parse = || Machine::of_triple(&Triple::parse(&ir.triple));
+            Ok((module, *by_triple.entry(&ir.triple).or_insert_with(parse)))
+        }
+    });
+    let each = each.collect::<Result<Vec<_>, _>>()?;
+    let Some(&(_, first)) = each.first() else {
+        return Err(Refusal::request(text![
+            "there is no module to judge: give objects, bitcode or IR text, or an archive that holds some"
+        ]));
+    };
+    Ok(blame.clash(each).map_or(Ok(first), |clash| {
+        let remedy = text![
+            "for ",
+            clash.expected.value,
+            ", with the same --target as the rest"
+        ];
+        let describe = |machine| text!["for ", machine];
+        Err(clash
+            .error(Code::TargetMismatch, IS, describe, remedy)
+            .over(Conflict::Machine))
+    }))
+}
+
+/// Makes the refusal of a machine one about a module that has it.
+pub(super) fn about(module: Module) -> impl FnOnce(Refusal) -> Refusal {
+    move |refusal| Refusal::unsupported(module.input, text![module, ": ", refusal.message])
+}
+
+/// Modules that are all for one machine with rules.
+pub(super) struct Analysis<'a> {
+    pub(super) linker: Linker,
+    pub(super) toolchain: Toolchain,
+    pub(super) machine: Machine<'a>,
+    pub(super) target: Target,
+    pub(super) blame: Blame,
+}
+
+impl<'a> Analysis<'a> {
+    /// For a question about all of `modules`, which holds the minority to be at fault.
+    pub(super) fn of_all(
+        toolchain: Toolchain,
+        machine: Machine<'a>,
+        modules: &[Module],
+    ) -> Result<Self, Refusal> {
+        Ok(Self {
+            linker: Linker::Lld,
+            toolchain,
+            machine,
+            target: machine.target_with_tables().map_err(about(modules[0]))?,
+            blame: Blame::Minority,
+        })
+    }
+
+    /// `modules` are in load order.
+    pub(super) fn merger(&self, modules: &[Module<'a>]) -> Merger<'a> {
+        let (linked, shared) = modules.iter().partition(|module| module.is_linked_in());
+        Merger {
+            linker: self.linker,
+            toolchain: self.toolchain,
+            machine: self.machine,
+            target: self.target,
+            blame: self.blame,
+            linked,
+            shared,
+        }
+    }
+}
+
+/// Errors first, notes last.
+pub(super) fn ranked(mut findings: Vec<Finding>) -> Vec<Diagnostic> {
+    findings.sort_by_key(|found| Reverse(found.diagnostic.severity));
+    findings.into_iter().map(|found| found.diagnostic).collect()
+}

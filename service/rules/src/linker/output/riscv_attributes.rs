@@ -1,0 +1,251 @@
+//! The `e_flags` and `.riscv.attributes` of a RISC-V link.
+
+mod recorded_isa;
+mod tags;
+
+use super::{Merger, Output};
+use crate::arch::riscv::{Abi, Convention, EF_RVC, Xlen};
+use crate::finding::{Clash, Conflict, Finding, sides};
+use crate::summary::{AttributeFlaw, Body, IrSummary, Module};
+use crate::wording::{HAS, USES, listed, quoted, shortened, subject};
+use crate::{Code, Diagnostic, Text, text};
+use tags::Tags;
+
+const ATOMIC_A6C: u32 = 1;
+const ATOMIC_A6S: u32 = 2;
+const ATOMIC_A7: u32 = 3;
+
+pub(super) fn merge<'a>(merger: &Merger<'a>, xlen: Xlen, output: &mut Output<'a>) {
+    let abis = abis(merger, xlen, &mut output.findings);
+    let sections = merger.linked.iter().flat_map(|&module| {
+        let sections = module
+            .elf()
+            .into_iter()
+            .flat_map(|elf| elf.attribute_sections.iter());
+        sections.map(move |section| (module, Tags::read(section)))
+    });
+    let sections: Vec<_> = sections.collect();
+    let compiled = abis.iter().filter(|(module, _)| module.ir().is_some());
+    let compiled: Vec<_> = compiled
+        .map(|&(module, abi)| (module, abi.stack_alignment()))
+        .collect();
+
+    let findings = &mut output.findings;
+    findings.extend(abi_mismatches(merger, xlen, &abis));
+    let stack_align = stack_align(merger, &sections, &compiled, findings);
+    let atomic_abi = atomic_abi(merger, &sections, findings);
+    let (arch, lto_flags) = recorded_isa::merge(merger, xlen, &sections, findings);
+    findings.extend(unread_attributes(&sections));
+
+    // Objects come before what LTO makes, and the first object's flags stay, TSO included.
+    let objects = merger
+        .linked
+        .iter()
+        .filter_map(|module| Some(module.elf()?.flags));
+    let convention = abis.first().map_or(0, |(_, abi)| abi.convention.flags());
+    let lto_flags = lto_flags.into_iter().map(|flags| flags | convention);
+    let flags = objects
+        .chain(lto_flags)
+        .reduce(|first, later| first | later & EF_RVC);
+    output.elf_flags = flags.unwrap_or(0);
+    output.riscv_abi = flags.map(|flags| Abi {
+        xlen,
+        convention: Convention::of_flags(flags),
+    });
+    if !sections.is_empty() || !compiled.is_empty() {
+        let all = sections.iter().map(|(_, tags)| tags);
+        let merged = Tags {
+            stack_align,
+            atomic_abi,
+            ..Tags::merge_unchecked(all)
+        };
+        output.sections.push(merged.write(arch.as_ref()));
+    }
+    output.arch = arch;
+}
+
+/// The ABI of each linked module. Warns of `target-abi` flags that name none.
+fn abis<'a>(
+    merger: &Merger<'a>,
+    xlen: Xlen,
+    findings: &mut Vec<Finding<'a>>,
+) -> Vec<(Module<'a>, Abi)> {
+    let flag = |module: Module<'a>| module.ir()?.target_abi();
+    let stated = |module| Some(Abi::parse(flag(module)?)?.convention);
+    let is_full = |module: Module| module.ir().is_some_and(|ir| !ir.is_thin());
+    let modules = merger.linked.iter().copied();
+    // Full LTO merges module flags before it generates code; ThinLTO does not.
+    let merged = modules
+        .clone()
+        .filter(|module| module.ir().is_some_and(IrSummary::joins_full_lto))
+        .find_map(stated);
+    let mut unknown = Vec::new();
+    let each = modules.map(|module| {
+        let convention = match (&module.summary.body, stated(module)) {
+            (Body::Elf(elf), _) => Convention::of_flags(elf.flags),
+            (_, Some(own)) => own,
+            (_, None) => {
+                unknown.extend(flag(module).map(|name| (module, name)));
+                merged
+                    .filter(|_| is_full(module))
+                    .unwrap_or(Convention::SOFT)
+            }
+        };
+        (module, Abi { xlen, convention })
+    });
+    let each = each.collect();
+    for side in sides(unknown) {
+        let message = text![
+            subject(&side.modules, HAS),
+            " the unknown target-abi ",
+            quoted(side.value)
+        ];
+        let help = text![
+            "use -mabi with one of ",
+            listed(Abi::all(xlen).map(Abi::name))
+        ];
+        let warning = Diagnostic::warning(Code::AbiIgnored, message).with_help(help);
+        findings.push(Finding::new(warning, side.modules));
+    }
+    each
+}
+
+fn abi_mismatches<'a>(
+    merger: &Merger<'a>,
+    xlen: Xlen,
+    abis: &[(Module<'a>, Abi)],
+) -> Vec<Finding<'a>> {
+    let describe = |abi: Abi| text!["the ABI ", abi.name()];
+    let remedy = |abi: Abi| text!["with -mabi=", abi.name()];
+    let mut found = Vec::new();
+    let mut expected = abis.first().copied();
+    if let Some(clash) = merger.blame.clash(abis.iter().copied()) {
+        let abi = clash.expected.value;
+        expected = Some((clash.expected.modules[0], abi));
+        let mut error = clash.error(Code::AbiMismatch, USES, describe, remedy(abi));
+        let is_silent = |module: &&Module| {
+            module
+                .ir()
+                .is_some_and(|ir| ir.is_thin() && ir.target_abi().is_none())
+        };
+        if let Some(silent) = error.blamed.iter().find(is_silent) {
+            let why = " has no target-abi flag, so ThinLTO compiles it for soft float";
+            error.diagnostic.notes.push(text![silent, why]);
+        }
+        found.push(error.over(Conflict::RiscvAbi));
+    }
+    let shared = merger.shared.iter().filter_map(|&module| {
+        let convention = Convention::of_flags(module.elf()?.flags);
+        Some((module, Abi { xlen, convention }))
+    });
+    if let Some(clash) = merger
+        .blame
+        .clash_with_first(expected.into_iter().chain(shared))
+    {
+        let mut error = clash.error(
+            Code::AbiMismatch,
+            USES,
+            describe,
+            remedy(clash.expected.value),
+        );
+        let why = "the linker does not compare the ABIs of shared libraries, so this fails only at run time";
+        error.diagnostic.notes.push(why.into());
+        found.push(error.over(Conflict::RiscvSharedAbi));
+    }
+    found
+}
+
+fn stack_align<'a>(
+    merger: &Merger,
+    sections: &[(Module<'a>, Tags)],
+    compiled: &[(Module<'a>, u32)],
+    findings: &mut Vec<Finding<'a>>,
+) -> Option<u32> {
+    let written = sections
+        .iter()
+        .filter_map(|(module, tags)| Some((*module, tags.stack_align?)));
+    let all = written.clone().chain(compiled.iter().copied());
+    // Bitcode only follows its ABI, so objects that disagree among themselves are the cause.
+    if let Some(clash) = merger
+        .blame
+        .clash(written)
+        .or_else(|| merger.blame.clash(all.clone()))
+    {
+        let describe = |bytes| text!["the stack to ", bytes, " bytes"];
+        let remedy = text![
+            "with the -mabi of the rest, or in assembly with `.attribute stack_align, ",
+            clash.expected.value,
+            "`"
+        ];
+        let error = clash.error(
+            Code::StackAlignMismatch,
+            ["aligns", "align"],
+            describe,
+            remedy,
+        );
+        findings.push(error.over(Conflict::RiscvStackAlign));
+    }
+    all.map(|(_, bytes)| bytes).next()
+}
+
+fn atomic_abi<'a>(
+    merger: &Merger,
+    sections: &[(Module<'a>, Tags)],
+    findings: &mut Vec<Finding<'a>>,
+) -> Option<u32> {
+    let all = sections
+        .iter()
+        .filter_map(|(module, tags)| Some((*module, tags.atomic_abi?)));
+    let stated = all.filter(|&(_, abi)| abi != 0);
+    let name = |abi| match abi {
+        ATOMIC_A6C => text!["the atomic ABI A6C"],
+        ATOMIC_A6S => text!["the atomic ABI A6S"],
+        ATOMIC_A7 => text!["the atomic ABI A7"],
+        _ => text!["the unknown atomic ABI ", abi],
+    };
+    let mut report = |code, clash: Option<Clash<'a, u32>>| {
+        let remedy = text!["with a compiler that uses A6S, which fits both A6C and A7"];
+        findings.extend(clash.map(|clash| {
+            clash
+                .error(code, USES, name, remedy)
+                .over(Conflict::RiscvAtomicAbi)
+        }));
+    };
+    let exclusive = stated
+        .clone()
+        .filter(|&(_, abi)| matches!(abi, ATOMIC_A6C | ATOMIC_A7));
+    report(
+        Code::AtomicAbiMismatch,
+        merger.blame.clash(exclusive.clone()),
+    );
+    let first_known = stated.clone().find(|&(_, abi)| abi <= ATOMIC_A7);
+    let unknown = stated.clone().filter(|&(_, abi)| abi > ATOMIC_A7);
+    let clash = merger
+        .blame
+        .clash_with_first(first_known.into_iter().chain(unknown));
+    report(Code::AtomicAbiUnknown, clash);
+    exclusive.chain(stated).map(|(_, abi)| abi).next()
+}
+
+fn unread_attributes<'a>(sections: &[(Module<'a>, Tags)]) -> Vec<Finding<'a>> {
+    let flawed = sections
+        .iter()
+        .filter_map(|(module, tags)| Some((*module, tags.flaw?)));
+    let each = sides(flawed).into_iter().map(|side| {
+        let what: Text = match side.value {
+            AttributeFlaw::UnknownTag(tag) => text!["the unknown attribute tag ", tag],
+            AttributeFlaw::Malformed(why) => text!["malformed attributes (", shortened(why), ")"],
+        };
+        let message = text![
+            subject(&side.modules, HAS),
+            " ",
+            what,
+            "; the linker drops the attributes after that point"
+        ];
+        let help =
+            "link with a toolchain as new as the compiler, or remove the .attribute directive";
+        let warning = Diagnostic::warning(Code::UnknownAttribute, message).with_help(help);
+        Finding::new(warning, side.modules)
+    });
+    each.collect()
+}
