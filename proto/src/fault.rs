@@ -61,6 +61,15 @@ impl Fault {
         Some(Self { kind, input })
     }
 
+    /// `status`, with its fault moved to the file at position `input` if it has one.
+    pub fn relocate(status: Status, input: usize) -> Status {
+        let input = Some(input);
+        match Self::of(&status) {
+            Some(fault) => Self { input, ..fault }.to_status(status.code(), status.message()),
+            None => status,
+        }
+    }
+
     /// A status that carries the fault.
     pub fn to_status(self, code: Code, message: impl Into<String>) -> Status {
         let known = REASONS.iter().find(|(kind, _)| *kind == self.kind);
