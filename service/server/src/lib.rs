@@ -3,31 +3,18 @@
 //! This crate joins the readers, the rules and the cache, and converts to and from the API's
 //! messages. It is internal to the `subtarget` binary.
 
-mod alike;
-mod catalog;
+mod admission;
 mod config;
-mod decision;
-mod digest;
 mod engine;
 mod failure;
 mod files;
-mod footprint;
-mod keys;
-mod local;
-mod lookup;
-mod method;
 mod metrics;
-mod names;
-mod records;
-mod reply;
 mod rpc;
-mod sources;
 mod transport;
-mod wire;
 mod workers;
 
 pub use config::{Config, Limits, TlsFiles};
-pub use local::answer_locally;
+pub use engine::answer_locally;
 pub use subtarget_cache::{STORE_FORMAT, SharedConfig};
 use subtarget_rules::{Code, Toolchain};
 pub use transport::{Server, StartError};

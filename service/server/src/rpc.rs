@@ -10,39 +10,17 @@ mod merge;
 mod sections;
 mod vector;
 
-use subtarget_proto::{Query, v1};
-use subtarget_readers::Kinds;
-use subtarget_rules::{Diagnostic, Severity, Text, Toolchain};
+use subtarget_proto::v1;
+use subtarget_readers::{Kind, Kinds};
+use subtarget_rules::summary::FileSummary;
+use subtarget_rules::{Diagnostic, Severity, Text};
 
-use crate::Limits;
-use crate::failure::Failure;
-use crate::files::Files;
-use crate::names::Names;
-
-/// What a decision may depend on, besides its request.
-pub(crate) struct Context<'a> {
-    pub toolchain: Toolchain,
-    /// The request's modules, by position; the request itself no longer holds them.
-    pub files: &'a Files,
-    pub limits: &'a Limits,
-}
-
-/// The request of an RPC whose response is a pure function of the request and its files' contents.
-pub(crate) trait Question: Query {
-    /// The records that [`Question::decide`] may [load](Files::load).
-    const PARTS: Kinds = Kinds::NONE;
-
-    /// The number of the request's field whose entries hold lists of their own.
-    const NESTED_LIST: Option<u32> = None;
-
-    /// Removes the toolchain's name, so that all of its spellings share a key.
-    fn take_toolchain(&mut self) -> String;
-
-    /// The response, without `cache`, and with each [`Text`] as its template.
-    fn decide(&self, context: &Context) -> Result<Self::Response, Failure>;
-
-    /// Fills in exactly those fields that [`Question::decide`] made from a [`Text`].
-    fn fill_names(response: &mut Self::Response, names: &mut Names);
+/// Only IR modules have anything in their function tables.
+fn functions_if_ir(file: &FileSummary) -> Kinds {
+    match file.modules_at(0).any(|module| module.ir().is_some()) {
+        true => Kinds::of(&[Kind::Functions]),
+        false => Kinds::NONE,
+    }
 }
 
 fn diagnostics(found: impl IntoIterator<Item = Diagnostic>) -> Vec<v1::Diagnostic> {

@@ -6,7 +6,6 @@
 
 mod access;
 mod admin;
-mod admission;
 mod inbound;
 mod layers;
 mod outbound;
@@ -14,9 +13,9 @@ mod resolve;
 mod routes;
 mod server;
 mod service;
-mod socket;
-mod spool;
+mod start_error;
 mod tokens;
 mod upload;
 
-pub use server::{Server, StartError};
+pub use server::Server;
+pub use start_error::StartError;

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 const LIGHT_JOB_BYTES: usize = 256 << 10;
 
 pub(crate) fn cores() -> usize {
-    // Asking reads several files.
+    // The standard library reads several files to answer this.
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
     *CORES
@@ -27,8 +27,7 @@ pub(crate) struct Workers {
 impl Workers {
     pub(crate) fn new() -> Self {
         Self {
-            // Light jobs may wait on the cache, so there are more of them than cores.
-            light: Arc::new(Semaphore::new(cores() * 4)),
+            light: Arc::new(Semaphore::new(cores() * 2)),
             heavy: Arc::new(Semaphore::new(cores())),
         }
     }

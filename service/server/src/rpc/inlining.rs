@@ -4,9 +4,9 @@ use subtarget_proto::v1;
 use subtarget_rules::function::check_inlining;
 use subtarget_rules::summary::Attributes;
 
-use super::{Context, Question, diagnostics};
+use super::diagnostics;
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 impl Question for v1::CheckInliningRequest {
     fn take_toolchain(&mut self) -> String {

@@ -3,22 +3,28 @@
 use subtarget_proto::v1::{self, module_summary::Format};
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::summary::{
-    Body, ElfSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
+    Body, ElfSummary, FileSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
 };
 use subtarget_rules::{Text, abi};
 
-use super::{Context, Question};
+use super::functions_if_ir;
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 /// A summary's footprint overstates its encoded size by less than this factor.
 const FOOTPRINT_SLACK: u64 = 8;
 
 impl Question for v1::InspectModulesRequest {
-    const PARTS: Kinds = Kinds::of(&[Kind::Functions, Kind::Interfaces]);
-
     fn take_toolchain(&mut self) -> String {
         String::new()
+    }
+
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::Functions, Kind::Interfaces])
+    }
+
+    fn wants(&self, file: &FileSummary) -> Kinds {
+        functions_if_ir(file).with(Kind::Interfaces)
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -27,13 +33,13 @@ impl Question for v1::InspectModulesRequest {
         if files.summary_bytes() as u64 / FOOTPRINT_SLACK > context.limits.max_message {
             return Err(Failure::message_too_large("response", context.limits));
         }
-        let functions = files.load::<FunctionTable>(files.inputs())?;
-        let interfaces = files.load::<Interfaces>(files.inputs())?;
         let modules = files.modules().into_iter().map(|module| v1::ModuleSummary {
             name: Text::from(module).into_template(),
-            vector_names: strings(&interfaces[module.input][module.index].vector_names),
+            vector_names: strings(
+                &files.get::<Interfaces>(module.input)[module.index].vector_names,
+            ),
             ..match &module.summary.body {
-                Body::Ir(ir) => describe_ir(ir, &functions[module.input][module.index]),
+                Body::Ir(ir) => describe_ir(ir, &files.get(module.input)[module.index]),
                 Body::Elf(elf) => describe_elf(elf),
             }
         });

@@ -5,20 +5,21 @@ use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::kernel::{Argument, KernelLayout, lay_out_kernels};
 use subtarget_rules::summary::Interfaces;
 
-use super::{Context, Question};
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 impl Question for v1::ComputeKernelLayoutRequest {
-    const PARTS: Kinds = Kinds::of(&[Kind::Interfaces]);
-
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)
     }
 
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::Interfaces])
+    }
+
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
-        let interfaces = context.files.load::<Interfaces>([0])?;
-        let kernels = lay_out_kernels(context.files.summary(0), &interfaces[0])?;
+        let interfaces = context.files.get::<Interfaces>(0);
+        let kernels = lay_out_kernels(context.files.summary(0), interfaces)?;
         Ok(Self::Response {
             ok: true,
             kernels: kernels.into_iter().map(layout_message).collect(),

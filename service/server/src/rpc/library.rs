@@ -7,15 +7,17 @@ use subtarget_rules::function::{FloatOptions, LibraryStep, ResolvedGroup, resolv
 use subtarget_rules::is_sound;
 use subtarget_rules::summary::FunctionTable;
 
-use super::{Context, Question, diagnostics};
+use super::diagnostics;
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 impl Question for v1::ResolveLibraryAttributesRequest {
-    const PARTS: Kinds = Kinds::of(&[Kind::Functions]);
-
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)
+    }
+
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::Functions])
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -30,8 +32,8 @@ impl Question for v1::ResolveLibraryAttributesRequest {
         };
         let options = self.options.as_ref().map(float_options).unwrap_or_default();
         let library = context.files.summary(0);
-        let functions = context.files.load::<FunctionTable>([0])?;
-        let resolved = resolve_library(context.toolchain, library, &functions[0], options, step)?;
+        let functions = context.files.get::<FunctionTable>(0);
+        let resolved = resolve_library(context.toolchain, library, functions, options, step)?;
         Ok(Self::Response {
             ok: is_sound(&resolved.diagnostics),
             diagnostics: diagnostics(resolved.diagnostics),

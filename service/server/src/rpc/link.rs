@@ -3,37 +3,32 @@
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::link::{Effect, Extraction, Link, LinkInput, Unfollowed};
-use subtarget_rules::summary::{FunctionTable, SymbolTable};
+use subtarget_rules::summary::FileSummary;
 use subtarget_rules::{is_sound, text};
 
-use super::{Context, Question, diagnostics};
+use super::{diagnostics, functions_if_ir};
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 impl Question for v1::CheckLinkRequest {
-    const PARTS: Kinds = Kinds::of(&[Kind::Functions, Kind::Symbols]);
-
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)
     }
 
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::Functions, Kind::Symbols])
+    }
+
+    fn wants(&self, file: &FileSummary) -> Kinds {
+        functions_if_ir(file).with(Kind::Symbols)
+    }
+
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let files = context.files;
-        let symbols = files.load::<SymbolTable>(files.inputs())?;
-        let has_ir = |input: usize| {
-            files
-                .summary(input)
-                .modules_at(input)
-                .any(|module| module.ir().is_some())
-        };
-        let with_ir: Vec<usize> = files.inputs().filter(|&input| has_ir(input)).collect();
-        let functions = files.load::<FunctionTable>(with_ir.iter().copied())?;
         let inputs = self.inputs.iter().enumerate().map(|(at, input)| LinkInput {
             summary: files.summary(at),
-            symbols: &symbols[at],
-            functions: with_ir
-                .binary_search(&at)
-                .map_or(&[], |found| &functions[found]),
+            symbols: files.get(at),
+            functions: files.get(at),
             whole_archive: input.whole_archive,
             lazy: input.lazy,
             dispatched: input.dispatched,

@@ -3,18 +3,24 @@
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::merge::{self, Overrides, Requirement};
-use subtarget_rules::summary::FunctionTable;
+use subtarget_rules::summary::{FileSummary, FunctionTable};
 use subtarget_rules::{Text, is_sound};
 
-use super::{Context, Question, diagnostics};
+use super::{diagnostics, functions_if_ir};
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 impl Question for v1::MergeTargetFeaturesRequest {
-    const PARTS: Kinds = Kinds::of(&[Kind::Functions]);
-
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)
+    }
+
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::Functions])
+    }
+
+    fn wants(&self, file: &FileSummary) -> Kinds {
+        functions_if_ir(file)
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -40,7 +46,7 @@ impl Question for v1::MergeTargetFeaturesRequest {
             arch: merged.arch,
             linker_arch: merged.linker_arch,
             requirements: merged.requirements.into_iter().map(requirement).collect(),
-            function_overrides: function_overrides(context, &merged.overrides)?,
+            function_overrides: function_overrides(context, &merged.overrides),
         })
     }
 
@@ -63,30 +69,17 @@ fn requirement(requirement: Requirement) -> v1::Requirement {
     }
 }
 
-/// Loads the function names of just those files that have overrides.
-fn function_overrides(
-    context: &Context,
-    overrides: &[Overrides],
-) -> Result<Vec<v1::FunctionOverride>, Failure> {
-    let by_file = overrides.chunk_by(|a, b| a.module.input == b.module.input);
-    let inputs = by_file.clone().map(|file| file[0].module.input);
-    let tables = context.files.load::<FunctionTable>(inputs)?;
+fn function_overrides(context: &Context, all: &[Overrides]) -> Vec<v1::FunctionOverride> {
     let mut converted = Vec::new();
-    for (file, tables) in by_file.zip(tables) {
-        for overrides in file {
-            let named = overrides.named(&tables[overrides.module.index]);
-            converted.extend(named.into_iter().map(|each| {
-                v1::FunctionOverride {
-                    module: Text::from(overrides.module).into_template(),
-                    functions: each.functions.into_iter().map(Into::into).collect(),
-                    extra_features: each
-                        .extra_features
-                        .iter()
-                        .map(|&name| name.into())
-                        .collect(),
-                }
-            }));
-        }
+    for overrides in all {
+        let module = overrides.module;
+        let named =
+            overrides.named(&context.files.get::<FunctionTable>(module.input)[module.index]);
+        converted.extend(named.into_iter().map(|each| v1::FunctionOverride {
+            module: Text::from(module).into_template(),
+            functions: each.functions.into_iter().map(Into::into).collect(),
+            extra_features: each.extra_features.iter().map(|&it| it.into()).collect(),
+        }));
     }
-    Ok(converted)
+    converted
 }

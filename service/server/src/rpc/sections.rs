@@ -4,9 +4,9 @@ use subtarget_proto::v1;
 use subtarget_rules::check::attributes::{self, Attribute, Section, Value};
 use subtarget_rules::is_sound;
 
-use super::{Context, Question, diagnostics};
+use super::diagnostics;
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::Names;
 
 impl Question for v1::ResolveAttributeSectionsRequest {
     fn take_toolchain(&mut self) -> String {

@@ -8,9 +8,9 @@ use subtarget_rules::vector::{
 };
 use subtarget_rules::{Code, Diagnostic, Toolchain};
 
-use super::{Context, Question, diagnostics};
+use super::diagnostics;
+use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
-use crate::names::{Names, check_length};
 
 const ISAS: [(Isa, VectorIsa); 8] = [
     (Isa::AdvancedSimd, VectorIsa::AdvancedSimd),
@@ -31,8 +31,8 @@ impl Question for v1::DemangleVectorNamesRequest {
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let mut demangler = Demangler::new(context.toolchain);
         let functions = answer_each(&self.names, context, |name| {
-            check_length("a vector name", &name.mangled)?;
-            check_length("a scalar type", &name.scalar_type)?;
+            Failure::check_lengths("a vector name", [&name.mangled])?;
+            Failure::check_lengths("a scalar type", [&name.scalar_type])?;
             Ok(demangled(&mut demangler, name, self.describe))
         })?;
         Ok(Self::Response {
@@ -57,8 +57,8 @@ impl Question for v1::MangleVectorNamesRequest {
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let names = answer_each(&self.functions, context, |function| {
-            check_length("a scalar name", &function.scalar_name)?;
-            check_length("a vector name", &function.vector_name)?;
+            Failure::check_lengths("a scalar name", [&function.scalar_name])?;
+            Failure::check_lengths("a vector name", [&function.vector_name])?;
             Ok(
                 mangled(context.toolchain, function).unwrap_or_else(|error| v1::MangledName {
                     diagnostics: diagnostics([*error]),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::http::{HeaderMap, header};
 
-use super::server::StartError;
+use super::start_error::StartError;
 use super::tokens::{TokenHash, Tokens};
 use crate::Config;
 use crate::failure::Failure;

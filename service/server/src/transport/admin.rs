@@ -4,11 +4,9 @@ use bytes::Bytes;
 use subtarget_proto::v1;
 
 use super::service::Service;
-use crate::digest::FileId;
+use crate::engine::{Reply, lookup, wire};
 use crate::failure::Failure;
-use crate::records::FileRecords;
-use crate::reply::Reply;
-use crate::{keys, lookup, wire};
+use crate::files::keys;
 
 pub(super) async fn stats(service: &Service) -> Reply {
     Reply::of(&service.metrics.stats(&service.engine().await.cache.stats()))
@@ -25,8 +23,8 @@ pub(super) async fn purge(service: &Service, request: Bytes) -> Result<Reply, Fa
         keys.extend(keys::parse_decision(key).map_err(Failure::invalid)?);
     }
     // An alias may stay: it is true for ever, and leads to no records.
-    let files: Vec<Option<FileId>> = lookup::identify(engine, &request.digests).await?;
-    keys.extend(files.iter().flatten().flat_map(FileRecords::keys));
+    let files = lookup::identify(engine, &request.digests).await?;
+    keys.extend(files.iter().flatten().flat_map(keys::all_of));
     let selected = (!request.everything).then_some(keys.as_slice());
     engine
         .cache

@@ -6,8 +6,8 @@ use futures_util::Stream;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::admission::{Reservation, SMALL_MESSAGE};
-use super::service::Service;
+use super::service::{Received, Service};
+use crate::admission::SMALL_MESSAGE;
 use crate::failure::Failure;
 
 /// A compression flag and a 32-bit length.
@@ -24,12 +24,6 @@ pub(super) enum CallKind {
     Upload,
     /// It may be idle between messages.
     Resolve,
-}
-
-pub(super) struct Received {
-    pub bytes: Bytes,
-    /// `None` for a small message.
-    pub memory: Option<Reservation>,
 }
 
 pub(super) struct Inbound<'a> {

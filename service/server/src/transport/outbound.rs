@@ -13,20 +13,12 @@ use http_body_util::StreamBody;
 use tokio::sync::mpsc;
 use tonic::Status;
 
-use super::admission::Reservation;
 use super::inbound::PREFIX_BYTES;
-use super::service::Service;
+use super::service::{Outgoing, Service};
 use crate::failure::Failure;
-use crate::reply::Reply;
 
 /// The most that is handed to HTTP/2 at once, which keeps whatever it is given until it is read.
 const CHUNK_BYTES: usize = 64 << 10;
-
-/// A reply, with the memory that a large one holds until it is sent.
-pub(super) struct Outgoing {
-    pub reply: Reply,
-    pub memory: Option<Reservation>,
-}
 
 /// Appends a message that `write` produces, with its prefix.
 pub(super) fn frame(service: &Service, out: &mut BytesMut, write: impl FnOnce(&mut BytesMut)) {

@@ -17,13 +17,12 @@ use tokio::task::JoinSet;
 use tonic::{Code, Status};
 
 use super::access::{Caller, Role};
-use super::inbound::{CallKind, Inbound, Received};
-use super::outbound::{self, Outgoing, Outlet};
-use super::service::Service;
+use super::inbound::{CallKind, Inbound};
+use super::outbound::{self, Outlet};
+use super::service::{Outgoing, Received, Service};
+use crate::engine::wire::{self, Field};
+use crate::engine::{Method, Reply};
 use crate::failure::Failure;
-use crate::method::Method;
-use crate::reply::Reply;
-use crate::wire::{self, Field};
 
 const ID_FIELD: u32 = 1;
 const STATUS_FIELD: u32 = 2;

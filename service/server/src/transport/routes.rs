@@ -14,11 +14,9 @@ use tonic_health::pb::health_server::{Health, HealthServer};
 
 use super::access::Caller;
 use super::inbound::{CallKind, Inbound};
-use super::outbound::{self, Outgoing};
-use super::service::Service;
-use super::{admin, layers, resolve, upload};
-use crate::method::{METHODS, Method};
-use crate::reply::Reply;
+use super::service::{Outgoing, Service};
+use super::{admin, layers, outbound, resolve, upload};
+use crate::engine::{METHODS, Method, Reply};
 
 pub(super) const SERVICE_NAME: &str = "subtarget.v1.SubtargetService";
 

@@ -1,13 +1,13 @@
 //! Starting and stopping a server.
 
-use std::io;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use subtarget_cache::{Cache, OpenError};
-use tokio::net::TcpListener;
+use futures_util::Stream;
+use subtarget_cache::Cache;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tonic::service::Routes;
 use tonic::transport::{self, Certificate, Identity, ServerTlsConfig};
@@ -17,7 +17,7 @@ use tonic_health::server::HealthReporter;
 use super::access::Access;
 use super::routes::{self, SERVICE_NAME};
 use super::service::Service;
-use super::socket;
+use super::start_error::StartError;
 use crate::engine::Engine;
 use crate::{Config, TlsFiles};
 
@@ -30,37 +30,6 @@ const STREAMS_PER_CONNECTION: u32 = 256;
 /// many of those as may wait, so that small calls beside them still get through.
 const STREAM_WINDOW: u32 = 256 << 10;
 const CONNECTION_WINDOW: u32 = 144 * STREAM_WINDOW;
-
-/// Why a server could not start.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum StartError {
-    #[error(
-        "{0} is not a loopback address, and anyone could call; \
-         set --token-file or --tls-client-ca, or else --allow-anonymous"
-    )]
-    Anonymous(SocketAddr),
-    #[error("cannot listen on {address}: {cause}")]
-    Listen {
-        address: SocketAddr,
-        cause: io::Error,
-    },
-    #[error("{}: {cause}", path.display())]
-    File { path: PathBuf, cause: io::Error },
-    #[error("cannot use {files} for TLS: {cause}")]
-    Tls { files: String, cause: String },
-    #[error(transparent)]
-    Store(#[from] OpenError),
-}
-
-impl StartError {
-    pub(super) fn file(path: &Path, cause: io::Error) -> Self {
-        Self::File {
-            path: path.to_owned(),
-            cause,
-        }
-    }
-}
 
 /// A running server. Dropping it stops listening without flushing; prefer [`Server::stop`].
 pub struct Server {
@@ -102,7 +71,12 @@ impl Server {
             max_memory: config.cache_memory(),
             shared: config.shared_cache.clone(),
         });
-        let engine = Engine::new(cache.await?, &config, &service.metrics);
+        let engine = Engine::new(
+            cache.await?,
+            service.admission.clone(),
+            &config,
+            &service.metrics,
+        );
         assert!(
             service.engine.set(engine).is_ok(),
             "nothing else sets the engine"
@@ -144,7 +118,7 @@ impl Server {
     fn listen(&mut self, transport: transport::Server, routes: Routes, listener: TcpListener) {
         let serving = transport.serve_with_incoming_shutdown(
             routes,
-            socket::accepted_by(listener),
+            accepted_by(listener),
             self.service.drained(),
         );
         self.listeners.spawn(async {
@@ -153,6 +127,22 @@ impl Server {
             }
         });
     }
+}
+
+fn accepted_by(listener: TcpListener) -> impl Stream<Item = std::io::Result<TcpStream>> {
+    futures_util::stream::unfold(listener, |listener| async {
+        loop {
+            let accepted = listener.accept().await;
+            match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+                Ok(stream) => return Some((Ok(stream), listener)),
+                // The usual cause is a lack of file descriptors, which passes.
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    })
 }
 
 async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), StartError> {

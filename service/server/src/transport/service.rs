@@ -1,32 +1,39 @@
 //! What all calls of a running server share.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::{SetOnce, watch};
 use tonic::Status;
 
 use super::access::Access;
-use super::admission::{Admission, SMALL_MESSAGE};
-use super::inbound::Received;
-use super::outbound::Outgoing;
-use crate::engine::Engine;
+use crate::admission::{Admission, Reservation, SMALL_MESSAGE};
+use crate::config::{Config, Limits};
+use crate::engine::{Answer, Engine, METHODS, Method, Reply};
 use crate::failure::Failure;
-use crate::method::{METHODS, Method};
 use crate::metrics::{CallMeter, Metrics};
-use crate::reply::{Answer, Reply};
-use crate::{Config, Limits};
+
+/// A message, with the memory that was granted for it unless it is small.
+pub(super) struct Received {
+    pub bytes: Bytes,
+    pub memory: Option<Reservation>,
+}
+
+/// A reply, with the memory that a large one holds until it is sent.
+pub(super) struct Outgoing {
+    pub reply: Reply,
+    pub memory: Option<Reservation>,
+}
 
 pub(super) struct Service {
     /// Set once the store is open; earlier calls wait for it.
     pub engine: SetOnce<Engine>,
     pub access: Access,
-    pub admission: Admission,
+    pub admission: Arc<Admission>,
     pub limits: Limits,
     pub metrics: Arc<Metrics>,
     /// One for each of [`METHODS`].
     meters: Vec<CallMeter>,
-    pub spool_dir: PathBuf,
     pub draining: watch::Sender<bool>,
 }
 
@@ -36,14 +43,13 @@ impl Service {
         Self {
             engine: SetOnce::new(),
             access,
-            admission: Admission::new(config, metrics.shed_calls.clone()),
+            admission: Arc::new(Admission::new(config, metrics.shed_calls.clone())),
             limits: config.limits,
             meters: METHODS
                 .iter()
                 .map(|method| metrics.meter(method.path))
                 .collect(),
             metrics,
-            spool_dir: config.data_dir.clone(),
             draining: watch::Sender::new(false),
         }
     }

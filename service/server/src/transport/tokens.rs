@@ -6,10 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
-use subtarget_input::read_up_to;
-
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Only hashes are kept. They have one length, and they compare in constant time.
 pub(super) type TokenHash = blake3::Hash;
@@ -75,8 +72,7 @@ fn poll(followed: &Weak<Tokens>, path: PathBuf, first: Vec<TokenHash>) {
 }
 
 fn read(path: &Path) -> io::Result<Vec<TokenHash>> {
-    let file = read_up_to(File::open(path)?, MAX_FILE_BYTES)?;
-    let tokens = subtarget_input::tokens(file).into_iter();
+    let tokens = subtarget_proto::text::tokens(File::open(path)?)?.into_iter();
     let hashes = tokens.map(|token| Ok(blake3::hash(token.map_err(io::Error::other)?.as_bytes())));
     hashes.collect()
 }

@@ -10,24 +10,22 @@ use axum::body::Body;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use prost::Message;
-use subtarget_cache::Entry;
 use subtarget_proto::v1::{ItemStatus, UploadModulesRequest, UploadModulesResponse, UploadedFile};
+use subtarget_proto::{Fault, FaultKind};
 use subtarget_rules::{Text, text};
 use tokio::task::JoinHandle;
 
-use super::admission::Reservation;
-use super::inbound::{CallKind, Inbound, Received};
-use super::service::Service;
-use super::spool::{Contents, Spool};
-use crate::catalog::Catalog;
-use crate::digest::Digest;
+use super::inbound::{CallKind, Inbound};
+use super::service::{Received, Service};
+use crate::admission::{Reservation, Reserved};
 use crate::failure::Failure;
-use crate::{names, workers};
+use crate::files::{Blob, Digest, Ingest, Rejection, Spool};
+use crate::workers;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_FILES: usize = 256;
 
-/// Failures speak of a file as the only input of a request.
+/// A failure speaks of its file as if that were the only input of a request.
 const THE_FILE: usize = 0;
 
 pub(super) async fn receive(
@@ -36,7 +34,7 @@ pub(super) async fn receive(
 ) -> Result<UploadModulesResponse, Failure> {
     let _slot = service.admission.upload()?;
     let mut messages = pin!(Inbound::new(service, CallKind::Upload, body).into_stream());
-    let mut upload = Upload::new(service);
+    let mut upload = Upload::new(service, &service.engine().await.ingest);
     loop {
         let message = match messages.next().now_or_never() {
             Some(message) => message,
@@ -64,13 +62,6 @@ enum Current {
     Closed,
 }
 
-/// A complete file that is yet to be checked and read.
-struct Arrived {
-    position: usize,
-    digest: Digest,
-    contents: Contents,
-}
-
 struct Processed {
     failures: Vec<(usize, Failure)>,
     /// `None` where there was nothing to share.
@@ -78,21 +69,23 @@ struct Processed {
 }
 
 struct Upload<'a> {
-    service: &'a Arc<Service>,
+    service: &'a Service,
+    ingest: &'a Arc<Ingest>,
     files: Vec<UploadedFile>,
     response_bytes: usize,
     shared: Option<bool>,
     current: Current,
-    batch: Vec<Arrived>,
+    batch: Vec<(usize, Blob)>,
     batch_bytes: usize,
     running: FuturesOrdered<JoinHandle<Result<Processed, Failure>>>,
     max_running: usize,
 }
 
 impl<'a> Upload<'a> {
-    fn new(service: &'a Arc<Service>) -> Self {
+    fn new(service: &'a Service, ingest: &'a Arc<Ingest>) -> Self {
         Self {
             service,
+            ingest,
             files: Vec::new(),
             response_bytes: 0,
             shared: None,
@@ -111,7 +104,7 @@ impl<'a> Upload<'a> {
             Some(digest) => {
                 self.close_current();
                 let parsed =
-                    Digest::parse(&digest).map_err(|cause| Failure::in_file(THE_FILE, cause));
+                    Digest::parse(&digest).map_err(|cause| Failure::malformed(THE_FILE, cause));
                 self.list(UploadedFile {
                     name,
                     digest: Some(digest),
@@ -130,7 +123,7 @@ impl<'a> Upload<'a> {
             None => self.extend(data).await,
         };
         if let Err(failure) = step {
-            self.fail(self.files.len() - 1, failure);
+            self.fail(self.position(), failure);
         }
         if self.batch_bytes >= BATCH_BYTES || self.batch.len() >= BATCH_FILES {
             self.dispatch().await?;
@@ -140,7 +133,7 @@ impl<'a> Upload<'a> {
 
     fn list(&mut self, file: UploadedFile) -> Result<(), Failure> {
         let limits = &self.service.limits;
-        names::check_length("a file name", &file.name)?;
+        Failure::check_lengths("a file name", [&file.name])?;
         self.response_bytes += file.encoded_len();
         if self.files.len() == limits.max_entries {
             return Err(Failure::too_many("files", limits.max_entries));
@@ -168,28 +161,23 @@ impl<'a> Upload<'a> {
                 limit,
                 " (--max-file)"
             ];
-            return Err(Failure::OverLimit(cause));
+            return Err(Failure::FileTooLarge(THE_FILE, cause));
         }
         if data.len() as u64 == size {
-            self.queue(
-                digest,
-                Contents::Memory {
-                    bytes: data,
-                    _memory: memory,
-                },
-            );
+            let data = memory.map_or(data.clone(), |memory| Reserved::bytes(data, memory));
+            self.queue(Blob::new(digest, data));
             return Ok(());
         }
         self.current = Current::Arriving {
             digest,
             left: size,
-            spool: Spool::new(self.service, size)?,
+            spool: Spool::new(self.ingest, size)?,
         };
         self.extend(data).await
     }
 
     async fn extend(&mut self, data: bytes::Bytes) -> Result<(), Failure> {
-        let too_long = || Failure::in_file(THE_FILE, "it is longer than its digest says");
+        let too_long = || wrong_size("longer");
         let Current::Arriving {
             digest,
             left,
@@ -203,9 +191,9 @@ impl<'a> Upload<'a> {
             };
         };
         let left = left.checked_sub(data.len() as u64).ok_or_else(too_long)?;
-        let spool = spool.append(self.service, data).await?;
+        let spool = spool.append(self.ingest, data).await?;
         match left {
-            0 => self.queue(digest, spool.finish()?),
+            0 => self.queue(spool.finish(digest)?),
             _ => {
                 self.current = Current::Arriving {
                     digest,
@@ -219,10 +207,7 @@ impl<'a> Upload<'a> {
 
     fn close_current(&mut self) {
         if let Current::Arriving { .. } = std::mem::replace(&mut self.current, Current::Closed) {
-            self.fail(
-                self.files.len() - 1,
-                Failure::in_file(THE_FILE, "it is shorter than its digest says"),
-            );
+            self.fail(self.position(), wrong_size("shorter"));
         }
     }
 
@@ -230,34 +215,30 @@ impl<'a> Upload<'a> {
     fn fail(&mut self, position: usize, failure: Failure) {
         let file = &mut self.files[position];
         if file.status.as_ref().is_none_or(|status| status.code == 0) {
-            let name = if file.name.is_empty() {
-                format!("#{position}")
-            } else {
-                file.name.clone()
+            let name = match &*file.name {
+                "" => format!("#{position}"),
+                name => name.to_owned(),
             };
-            let status = ItemStatus::from(failure.naming(&[name]));
+            let status = ItemStatus::from(Fault::relocate(failure.naming(&[name]), position));
             self.response_bytes += status.encoded_len();
             file.status = Some(status);
         }
     }
 
-    fn queue(&mut self, digest: Digest, contents: Contents) {
-        self.batch_bytes += contents.len();
-        self.batch.push(Arrived {
-            position: self.files.len() - 1,
-            digest,
-            contents,
-        });
+    fn position(&self) -> usize {
+        self.files.len() - 1
+    }
+
+    fn queue(&mut self, blob: Blob) {
+        self.batch_bytes += blob.size();
+        self.batch.push((self.position(), blob));
     }
 
     async fn dispatch(&mut self) -> Result<(), Failure> {
         if !self.batch.is_empty() {
-            let (batch, bytes) = (
-                std::mem::take(&mut self.batch),
-                std::mem::take(&mut self.batch_bytes),
-            );
-            self.running
-                .push_back(tokio::spawn(process(self.service.clone(), batch, bytes)));
+            self.batch_bytes = 0;
+            let batch = std::mem::take(&mut self.batch);
+            (self.running).push_back(tokio::spawn(process(self.ingest.clone(), batch)));
         }
         self.collect(self.max_running - 1).await
     }
@@ -289,42 +270,18 @@ impl<'a> Upload<'a> {
     }
 }
 
-async fn process(
-    service: Arc<Service>,
-    batch: Vec<Arrived>,
-    bytes: usize,
-) -> Result<Processed, Failure> {
-    let engine = service.engine().await;
-    let catalog = engine.catalog.clone();
-    let job = move || {
-        let (mut entries, mut failures) = (Vec::new(), Vec::new());
-        for file in batch {
-            match read(&catalog, &file) {
-                Ok(read) => entries.extend(read),
-                Err(failure) => failures.push((file.position, failure)),
-            }
-        }
-        (entries, failures)
-    };
-    let (entries, failures) = engine.workers.run(bytes, job).await?;
-    let shared = if entries.is_empty() {
-        None
-    } else {
-        Some(engine.catalog.store(entries).await)
-    };
-    Ok(Processed { failures, shared })
+async fn process(ingest: Arc<Ingest>, batch: Vec<(usize, Blob)>) -> Result<Processed, Failure> {
+    let (positions, blobs): (Vec<_>, _) = batch.into_iter().unzip();
+    let ingested = ingest.ingest(blobs).await?;
+    let readings = positions.into_iter().zip(ingested.readings);
+    let failures = readings.filter_map(|(at, reading)| Some((at, reading.err()?.at(THE_FILE))));
+    Ok(Processed {
+        failures: failures.collect(),
+        shared: ingested.shared,
+    })
 }
 
-fn read(catalog: &Catalog, file: &Arrived) -> Result<impl Iterator<Item = Entry> + use<>, Failure> {
-    let hashes = file.contents.hashes();
-    if !hashes.matches(&file.digest) {
-        return Err(Failure::in_file(
-            THE_FILE,
-            "its bytes do not match its digest",
-        ));
-    }
-    let records = catalog.read(&file.contents, &hashes);
-    Ok(records
-        .map_err(|error| Failure::unreadable(THE_FILE, &error))?
-        .entries(&hashes))
+fn wrong_size(how: &str) -> Failure {
+    let cause = format!("it is {how} than its digest says");
+    Rejection::new(FaultKind::Damaged, cause).at(THE_FILE)
 }

@@ -139,6 +139,17 @@ pub(crate) fn merge(
     }
 }
 
+pub(crate) fn link(modules: impl IntoIterator<Item = v1::Module>) -> v1::CheckLinkRequest {
+    let input = |module| v1::LinkInput {
+        module: Some(module),
+        ..Default::default()
+    };
+    v1::CheckLinkRequest {
+        inputs: modules.into_iter().map(input).collect(),
+        ..Default::default()
+    }
+}
+
 pub(crate) fn abi(arch: &str) -> v1::ComputeTargetAbiRequest {
     v1::ComputeTargetAbiRequest {
         triple: "riscv64".into(),

@@ -6,5 +6,6 @@ mod harness;
 mod lifecycle;
 mod limits;
 mod manual;
+mod records;
 mod resolve;
 mod upload;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use prost::encoding::{self, DecodeContext, WireType};
 use prost::{DecodeError, Message};
 
-use crate::Limits;
+use crate::config::Limits;
 use crate::failure::Failure;
 
 /// Fields of a request's entries, and of their entries in turn, on average for each entry allowed.

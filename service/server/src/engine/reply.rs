@@ -8,7 +8,6 @@ use prost::encoding::{self, WireType};
 use subtarget_cache::{Key, Tier};
 use subtarget_proto::v1::{CacheInfo, cache_info};
 
-use crate::digest::hash_to_hex;
 use crate::failure::Failure;
 
 /// The number of the field `cache`, in every response that has one.
@@ -17,7 +16,7 @@ const CACHE_FIELD: u32 = 3;
 /// Building a reply of up to this many bytes takes less than handing the job to a worker.
 const BUILD_AT_ONCE: usize = 32 << 10;
 
-/// What a call comes to.
+/// The outcome of a successful call.
 pub(crate) enum Answer {
     Ready(Reply),
     /// A reply of about `bytes`, to be built once there is memory and a worker for it.
@@ -63,7 +62,7 @@ impl Reply {
             Some(Tier::Disk) => cache_info::Tier::Disk,
             Some(Tier::Shared) => cache_info::Tier::Shared,
         };
-        let key = hash_to_hex(&key.0);
+        let key = const_hex::encode(key.0);
         Self {
             fields,
             cache: Some(CacheInfo {

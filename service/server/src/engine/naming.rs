@@ -3,9 +3,8 @@
 use subtarget_proto::v1;
 use subtarget_rules::Text;
 
-use crate::Limits;
+use crate::config::Limits;
 use crate::failure::Failure;
-use crate::rpc::Question;
 
 /// Fills in templates until a budget runs out: one long name can recur in 200,000 members.
 pub(crate) struct Names<'a> {
@@ -14,6 +13,18 @@ pub(crate) struct Names<'a> {
 }
 
 impl Names<'_> {
+    pub(super) fn fill_in(
+        names: &[String],
+        limits: &Limits,
+        fill: impl FnOnce(&mut Names),
+    ) -> Result<(), Failure> {
+        let room = Some(limits.max_message);
+        let mut names = Names { names, room };
+        fill(&mut names);
+        let too_large = || Failure::message_too_large("response", limits);
+        names.room.map(drop).ok_or_else(too_large)
+    }
+
     pub(crate) fn fill(&mut self, template: &mut String) {
         if let Some(room) = self.room {
             Text::fill(template, self.names);
@@ -29,32 +40,4 @@ impl Names<'_> {
             }
         }
     }
-}
-
-pub(crate) fn fill_in<Q: Question>(
-    response: &mut Q::Response,
-    names: &[String],
-    limits: &Limits,
-) -> Result<(), Failure> {
-    let mut names = Names {
-        names,
-        room: Some(limits.max_message),
-    };
-    Q::fill_names(response, &mut names);
-    names
-        .room
-        .map(drop)
-        .ok_or_else(|| Failure::message_too_large("response", limits))
-}
-
-pub(crate) fn check_length(what: &str, name: &str) -> Result<(), Failure> {
-    if name.len() <= Limits::MAX_NAME {
-        return Ok(());
-    }
-    let cause = format!(
-        "{what} has {} bytes, over the limit of {}",
-        name.len(),
-        Limits::MAX_NAME
-    );
-    Err(Failure::OverLimit(cause.into()))
 }

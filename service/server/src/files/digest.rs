@@ -5,8 +5,8 @@ use subtarget_proto::v1::{self, digest::Function};
 
 pub(crate) type Hash = [u8; 32];
 
-/// What everything about a file is keyed by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The identity of a file, under which all its records are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId {
     pub blake3: Hash,
     pub size: u64,
@@ -29,7 +29,7 @@ pub(crate) enum Digest {
 }
 
 impl Digest {
-    /// The error is the cause, without the file.
+    /// The error gives the cause, and leaves it to the caller to name the file.
     pub(crate) fn parse(digest: &v1::Digest) -> Result<Self, &'static str> {
         let hash =
             parse_hash(&digest.hash).ok_or("a digest's hash must be 64 lower-case hex digits")?;
@@ -50,42 +50,20 @@ impl Digest {
     /// The Remote Execution API's resource name.
     pub(crate) fn subject(&self) -> String {
         match self {
-            Self::Blake3(id) => format!("blobs/blake3/{}/{}", hash_to_hex(&id.blake3), id.size),
-            Self::Sha256 { hash, size } => format!("blobs/{}/{size}", hash_to_hex(hash)),
+            Self::Blake3(id) => {
+                format!("blobs/blake3/{}/{}", const_hex::encode(id.blake3), id.size)
+            }
+            Self::Sha256 { hash, size } => format!("blobs/{}/{size}", const_hex::encode(hash)),
         }
     }
 }
 
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
-
-pub(crate) fn hash_to_hex(hash: &Hash) -> String {
-    let pairs = hash.map(|byte| [byte >> 4, byte & 0xf].map(|value| DIGITS[usize::from(value)]));
-    str::from_utf8(pairs.as_flattened())
-        .expect("digits are ASCII")
-        .to_owned()
-}
-
-pub(crate) fn parse_hash(text: &str) -> Option<Hash> {
-    // A table, not branches: a request can hold 200,000 hashes, whose digits are unpredictable.
-    const NOT_A_DIGIT: u8 = 0x10;
-    const VALUES: [u8; 256] = {
-        let mut values = [NOT_A_DIGIT; 256];
-        let mut value = 0;
-        while value < 16 {
-            values[DIGITS[value] as usize] = value as u8;
-            value += 1;
-        }
-        values
-    };
-    let digits: &[u8; 64] = text.as_bytes().try_into().ok()?;
-    let mut seen = 0;
-    let hash = std::array::from_fn(|at| {
-        let [high, low] =
-            [digits[2 * at], digits[2 * at + 1]].map(|digit| VALUES[usize::from(digit)]);
-        seen |= high | low;
-        high << 4 | low
-    });
-    (seen & NOT_A_DIGIT == 0).then_some(hash)
+pub(super) fn parse_hash(text: &str) -> Option<Hash> {
+    // The decoder also takes upper case and a `0x`. Digits and lower case have this bit set.
+    let is_lower_case = text.bytes().fold(0x20, |all, byte| all & byte) != 0;
+    const_hex::decode_to_array(text)
+        .ok()
+        .filter(|_| is_lower_case && text.len() == 64)
 }
 
 /// Both hashes of a file.
@@ -96,10 +74,9 @@ pub(crate) struct Hashes {
 }
 
 impl Hashes {
-    /// Adds the slower hash to a file's identifier.
-    pub(crate) fn complete(id: FileId, bytes: &[u8]) -> Self {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
         Self {
-            id,
+            id: FileId::of(bytes),
             sha256: to_hash(sha::digest(&sha::SHA256, bytes)),
         }
     }
@@ -154,14 +131,14 @@ mod tests {
     #[test]
     fn only_64_lower_case_hex_digits_are_a_hash() {
         let hash: Hash = std::array::from_fn(|at| (at * 37) as u8);
-        let text = hex::encode(hash);
-        assert_eq!(hash_to_hex(&hash), text);
+        let text = const_hex::encode(hash);
         assert_eq!(parse_hash(&text), Some(hash));
         for bad in [
             &text.to_uppercase(),
             &text[1..],
             &text.replace('a', "g"),
             &format!("{text}0"),
+            &format!("0x{text}"),
         ] {
             assert_eq!(parse_hash(bad), None, "{bad}");
         }

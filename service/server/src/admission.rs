@@ -6,14 +6,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::Config;
+use crate::config::Config;
 use crate::failure::Failure;
 
 /// A message up to this size never waits for memory.
-pub(super) const SMALL_MESSAGE: usize = 32 << 10;
+pub(crate) const SMALL_MESSAGE: usize = 32 << 10;
 
 /// Room for an upload's chunk, or for thousands of digests.
 const MEDIUM_MESSAGE: usize = 2 << 20;
@@ -23,7 +24,22 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const MAX_WAITING: usize = 64;
 
 /// Gives back what it holds when dropped.
-pub(super) type Reservation = OwnedSemaphorePermit;
+pub(crate) type Reservation = OwnedSemaphorePermit;
+
+/// Bytes that keep their reservation for as long as any slice of them lives.
+pub(crate) struct Reserved<T>(T, #[expect(dead_code)] Reservation);
+
+impl<T: AsRef<[u8]> + Send + 'static> Reserved<T> {
+    pub(crate) fn bytes(bytes: T, reservation: Reservation) -> Bytes {
+        Bytes::from_owner(Self(bytes, reservation))
+    }
+}
+
+impl<T: AsRef<[u8]>> AsRef<[u8]> for Reserved<T> {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_ref()
+    }
+}
 
 /// Bytes, counted in KiB because a semaphore hands out 32-bit amounts.
 struct Budget {
@@ -66,7 +82,7 @@ impl Budget {
     }
 }
 
-pub(super) struct Admission {
+pub(crate) struct Admission {
     medium: Budget,
     large: Budget,
     spool: Budget,
@@ -77,7 +93,7 @@ pub(super) struct Admission {
 }
 
 impl Admission {
-    pub(super) fn new(config: &Config, shed: Counter) -> Self {
+    pub(crate) fn new(config: &Config, shed: Counter) -> Self {
         let slots = || {
             Arc::new(Semaphore::new(
                 config.limits.max_calls.min(Semaphore::MAX_PERMITS),
@@ -106,7 +122,7 @@ impl Admission {
     }
 
     /// Waits a while for memory to hold a message.
-    pub(super) async fn memory(&self, bytes: usize) -> Result<Reservation, Failure> {
+    pub(crate) async fn memory(&self, bytes: usize) -> Result<Reservation, Failure> {
         let budget = if bytes <= MEDIUM_MESSAGE {
             &self.medium
         } else {
@@ -120,7 +136,7 @@ impl Admission {
 
     /// Memory that its holder may keep while waiting for more. It leaves half of the budget to
     /// those who never do, so that waiting always ends.
-    pub(super) fn spare_memory(&self, bytes: u64) -> Option<Reservation> {
+    pub(crate) fn spare_memory(&self, bytes: u64) -> Option<Reservation> {
         let large = &self.large;
         let spare = large
             .free
@@ -130,14 +146,14 @@ impl Admission {
     }
 
     /// Disk for a part of a spooled file.
-    pub(super) fn spool(&self, bytes: u64) -> Result<Reservation, Failure> {
+    pub(crate) fn spool(&self, bytes: u64) -> Result<Reservation, Failure> {
         self.or_shed(
             self.spool.take(bytes),
             "too many large files are being uploaded (--max-file)",
         )
     }
 
-    pub(super) fn call(&self) -> Result<Reservation, Failure> {
+    pub(crate) fn call(&self) -> Result<Reservation, Failure> {
         let slot = self.calls.clone().try_acquire_owned().ok();
         self.or_shed(
             slot,
@@ -145,7 +161,7 @@ impl Admission {
         )
     }
 
-    pub(super) fn upload(&self) -> Result<Reservation, Failure> {
+    pub(crate) fn upload(&self) -> Result<Reservation, Failure> {
         let slot = self.uploads.clone().try_acquire_owned().ok();
         self.or_shed(
             slot,
@@ -153,7 +169,7 @@ impl Admission {
         )
     }
 
-    pub(super) fn stream(&self) -> Result<Reservation, Failure> {
+    pub(crate) fn stream(&self) -> Result<Reservation, Failure> {
         let slot = self.streams.clone().try_acquire_owned().ok();
         self.or_shed(slot, "the server has too many open streams (--max-calls)")
     }

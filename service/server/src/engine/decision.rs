@@ -3,15 +3,19 @@
 use bytes::Bytes;
 use prost::Message;
 use subtarget_cache::Value;
+use subtarget_readers::Kinds;
 
+use super::naming::Names;
+use super::question::Question;
+use crate::config::Limits;
 use crate::failure::Failure;
-use crate::keys::DECISION_VERSIONS;
-use crate::rpc::Question;
-use crate::{Limits, names};
+use crate::files::keys;
 
 pub(crate) struct Decision {
-    /// The RPC's [`Method::number`](crate::method::Method::number).
+    /// The RPC's field number in Resolve.
     pub rpc: u8,
+    /// The kinds of record whose versions the decision depends on.
+    pub kinds: Kinds,
     /// The response's texts are templates that wait for file names.
     pub needs_names: bool,
     pub response: Bytes,
@@ -40,28 +44,26 @@ impl Decision {
         let mut response = decoded.map_err(|error| {
             Failure::Internal(format!("a stored decision is unreadable: {error}"))
         })?;
-        names::fill_in::<Q>(&mut response, names, limits)?;
+        Names::fill_in(names, limits, |names| Q::fill_names(&mut response, names))?;
         Ok(response.encode_to_vec().into())
     }
 }
 
 impl Value for Decision {
     fn encode(&self) -> Vec<u8> {
-        [
-            &DECISION_VERSIONS[..],
-            &[self.rpc, self.needs_names.into()],
-            &self.response,
-        ]
-        .concat()
+        let mut head = Vec::new();
+        keys::write_versions(self.kinds, &mut head);
+        head.extend([self.rpc, self.needs_names.into()]);
+        [&head[..], &self.response].concat()
     }
 
     /// The key holds the versions too, but GetDecision takes keys that another release made.
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&[rpc, needs_names], response) = bytes
-            .strip_prefix(&DECISION_VERSIONS)?
-            .split_first_chunk()?;
+        let (kinds, rest) = keys::strip_versions(bytes)?;
+        let (&[rpc, needs_names], response) = rest.split_first_chunk()?;
         Some(Self {
             rpc,
+            kinds,
             needs_names: needs_names != 0,
             response: Bytes::copy_from_slice(response),
         })
@@ -80,12 +82,13 @@ mod tests {
     fn a_decision_made_under_other_versions_is_a_miss() {
         let stored = Decision {
             rpc: 3,
+            kinds: Kinds::ALL,
             needs_names: true,
             response: "body".into(),
         }
         .encode();
         assert_eq!(Decision::decode(&stored).unwrap().response, "body");
-        for version_byte in 0..DECISION_VERSIONS.len() {
+        for version_byte in 0..stored.len() - "..body".len() {
             let mut other = stored.clone();
             other[version_byte] ^= 1;
             assert!(Decision::decode(&other).is_none());

@@ -4,35 +4,36 @@ use bytes::Bytes;
 use subtarget_cache::Reach;
 use subtarget_proto::v1;
 
-use crate::decision::Decision;
-use crate::digest::{Digest, FileId};
-use crate::engine::Engine;
+use super::cached::Engine;
+use super::decision::Decision;
+use super::reply::{Answer, Reply};
+use super::wire;
+use crate::config::Limits;
 use crate::failure::Failure;
-use crate::method::Method;
-use crate::reply::{Answer, Reply};
-use crate::{keys, names, wire};
+use crate::files::{Digest, FileId, keys};
 
-/// The file behind each of a request's digests, as far as [`Catalog::identify`] knows.
-///
-/// [`Catalog::identify`]: crate::catalog::Catalog::identify
+/// Builds the stored response of one RPC under the caller's file names.
+pub(super) type Named = fn(&Decision, &[String], &Limits) -> Result<Bytes, Failure>;
+
+/// The file behind each of a request's digests, as far as the catalog knows.
 pub(crate) async fn identify(
     engine: &Engine,
     digests: &[v1::Digest],
 ) -> Result<Vec<Option<FileId>>, Failure> {
-    let parse = |(at, digest)| Digest::parse(digest).map_err(|cause| Failure::in_file(at, cause));
+    let parse = |(at, digest)| Digest::parse(digest).map_err(|cause| Failure::malformed(at, cause));
     let digests = digests
         .iter()
         .enumerate()
         .map(parse)
         .collect::<Result<Vec<_>, _>>()?;
-    Ok(engine.catalog.identify(&digests).await)
+    Ok(engine.ingest.catalog.identify(&digests).await)
 }
 
-pub(crate) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
+pub(super) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
     let request: v1::FindMissingModulesRequest = wire::decode(request, None, &engine.limits)?;
     let ids = identify(engine, &request.digests).await?;
     let identified: Vec<FileId> = ids.iter().flatten().copied().collect();
-    let mut known = engine.catalog.knows(&identified).await.into_iter();
+    let mut known = engine.ingest.catalog.knows(&identified).await.into_iter();
     let digests = request.digests.into_iter().zip(ids);
     let missing = digests.filter(|(_, id)| id.and_then(|_| known.next()) != Some(true));
     let missing = missing.map(|(digest, _)| digest).collect();
@@ -41,13 +42,14 @@ pub(crate) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Answ
     })))
 }
 
-pub(crate) async fn get_decision(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
+pub(super) async fn get_decision(
+    engine: &Engine,
+    request: Bytes,
+    named_for: fn(u8) -> Option<Named>,
+) -> Result<Answer, Failure> {
     const NOT_FOUND: Failure = Failure::NotFound("no decision is stored under this key");
     let request: v1::GetDecisionRequest = wire::decode(request, None, &engine.limits)?;
-    request
-        .names
-        .iter()
-        .try_for_each(|name| names::check_length("a file name", name))?;
+    Failure::check_lengths("a file name", &request.names)?;
     let key = keys::parse_decision(&request.key)
         .map_err(Failure::invalid)?
         .ok_or(NOT_FOUND)?;
@@ -57,8 +59,7 @@ pub(crate) async fn get_decision(engine: &Engine, request: Bytes) -> Result<Answ
         .await
         .pop();
     let (decision, tier) = found.flatten().ok_or(NOT_FOUND)?;
-    let named = Method::numbered(decision.rpc.into()).and_then(|method| method.named);
-    let (named, limits) = (named.ok_or(NOT_FOUND)?, engine.limits);
+    let (named, limits) = (named_for(decision.rpc).ok_or(NOT_FOUND)?, engine.limits);
     Answer::built(
         decision.response.len() + decision.naming_bytes(&request.names),
         move || {

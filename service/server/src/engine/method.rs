@@ -5,26 +5,23 @@ use futures_util::future::BoxFuture;
 use subtarget_proto::{Query, v1};
 use tonic::Status;
 
-use crate::decision::Decision;
-use crate::engine::Engine;
-use crate::failure::Failure;
-use crate::reply::Answer;
-use crate::rpc::Question;
-use crate::{Limits, lookup};
+use super::cached::Engine;
+use super::lookup::{self, Named};
+use super::question::Question;
+use super::reply::Answer;
 
 type Call = for<'a> fn(&'a Engine, u8, Bytes) -> BoxFuture<'a, Result<Answer, Status>>;
-type Named = fn(&Decision, &[String], &Limits) -> Result<Bytes, Failure>;
 
 pub(crate) struct Method {
-    /// Its field in ResolveRequest, ResolveResponse and GetDecisionResponse.
+    /// The number of the RPC's field in ResolveRequest, ResolveResponse and GetDecisionResponse.
     pub number: u8,
     pub path: &'static str,
     call: Call,
-    /// For a cached RPC: its stored response under given names.
-    pub named: Option<Named>,
+    /// Only a cached RPC has this.
+    named: Option<Named>,
 }
 
-/// In order of their numbers, which have no gaps.
+/// The methods in order of their numbers, which have no gaps.
 pub(crate) static METHODS: [Method; 12] = [
     Method::cached::<v1::MergeTargetFeaturesRequest>(3),
     Method::cached::<v1::ComputeTargetAbiRequest>(4),
@@ -40,7 +37,8 @@ pub(crate) static METHODS: [Method; 12] = [
         Box::pin(async { Ok(lookup::find_missing(engine, request).await?) })
     }),
     Method::uncached::<v1::GetDecisionRequest>(14, |engine, _, request| {
-        Box::pin(async { Ok(lookup::get_decision(engine, request).await?) })
+        let named_for = |rpc: u8| Method::numbered(rpc.into())?.named;
+        Box::pin(async move { Ok(lookup::get_decision(engine, request, named_for).await?) })
     }),
 ];
 

@@ -1,0 +1,184 @@
+//! Finds the records of the files that the cache knows.
+
+use std::sync::Arc;
+
+use futures_util::future::{BoxFuture, join_all};
+use subtarget_cache::{Cache, Key, Reach, Value};
+use subtarget_proto::FaultKind;
+use subtarget_readers::{Kinds, Part, PartVisitor};
+use subtarget_rules::summary::FileSummary;
+
+use super::digest::{Digest, FileId, Hash};
+use super::keys;
+use super::records::{
+    Alias, AnyPart, FileRecords, Reading, Record, Rejection, Summary, Unsupported,
+};
+use crate::workers;
+
+/// These bound what [`Catalog::knows`] holds at once. Records take about a tenth of their files.
+const FILES_PER_LOOK_UP: usize = 4096;
+const FILE_BYTES_PER_LOOK_UP: u64 = 256 << 20;
+/// Fewer look-ups do not repay a task of their own.
+const LOOK_UPS_PER_TASK: usize = 1024;
+
+#[derive(Clone)]
+pub(crate) struct Catalog {
+    pub(super) cache: Cache,
+}
+
+impl Catalog {
+    pub(crate) fn new(cache: Cache) -> Self {
+        Self { cache }
+    }
+
+    /// The file behind each digest. A BLAKE3 digest needs no look-up, so its file may be unknown.
+    pub(crate) async fn identify(&self, digests: &[Digest]) -> Vec<Option<FileId>> {
+        let sha256s = digests.iter().filter_map(|digest| match *digest {
+            Digest::Sha256 { hash, size } => Some((hash, size)),
+            Digest::Blake3(_) => None,
+        });
+        let mut aliases = self.aliases(&Vec::from_iter(sha256s)).await.into_iter();
+        let identify = |digest: &Digest| match *digest {
+            Digest::Blake3(id) => Some(id),
+            Digest::Sha256 { size, .. } => Some(FileId {
+                blake3: **aliases.next()??,
+                size,
+            }),
+        };
+        digests.iter().map(identify).collect()
+    }
+
+    /// Whether every RPC could be answered for each file, by either digest.
+    pub(crate) async fn knows(&self, ids: &[FileId]) -> Vec<bool> {
+        let mut known = Vec::with_capacity(ids.len());
+        let mut rest = ids;
+        while !rest.is_empty() {
+            let mut bytes = 0_u64;
+            let fitting = rest.iter().take(FILES_PER_LOOK_UP).take_while(|id| {
+                bytes = bytes.saturating_add(id.size);
+                bytes <= FILE_BYTES_PER_LOOK_UP
+            });
+            let batch;
+            (batch, rest) = rest.split_at(fitting.count().max(1));
+            known.extend(self.whole(batch).await.iter().map(Option::is_some));
+        }
+        known
+    }
+
+    /// The records of those files that have all of them, and their alias.
+    pub(super) async fn whole(&self, ids: &[FileId]) -> Vec<Option<FileRecords>> {
+        let files = self.records(ids, |_| Kinds::ALL).await;
+        let sha256 = |(file, id): (&Option<FileRecords>, &FileId)| {
+            Some((file.as_ref()?.summary.sha256.unwrap_or_default(), id.size))
+        };
+        let sha256s = Vec::from_iter(files.iter().zip(ids).filter_map(sha256));
+        let mut aliases = self.aliases(&sha256s).await.into_iter();
+        let aliased = |file: Option<_>| file.filter(|_| aliases.next().flatten().is_some());
+        files.into_iter().map(aliased).collect()
+    }
+
+    /// Each file's summary and wanted records, or why it has none; `None` where any is missing.
+    pub(super) async fn readings(
+        &self,
+        ids: &[FileId],
+        wants: impl Fn(&FileSummary) -> Kinds,
+    ) -> Vec<Option<Reading>> {
+        let files = self.records(ids, wants).await;
+        let absent = files.iter().zip(ids).filter(|(file, _)| file.is_none());
+        let absent = Vec::from_iter(absent.map(|(_, id)| *id));
+        let mut unsupported = self.get(&absent, keys::unsupported).await.into_iter();
+        let mut rejection = || {
+            let record: Arc<Unsupported> = unsupported.next()??;
+            Some(Err(Rejection {
+                member: record.0.clone(),
+                ..Rejection::new(FaultKind::UnsupportedFormat, &record.1)
+            }))
+        };
+        let reading = |file: Option<_>| file.map(Ok).or_else(&mut rejection);
+        files.into_iter().map(reading).collect()
+    }
+
+    async fn records(
+        &self,
+        ids: &[FileId],
+        wants: impl Fn(&FileSummary) -> Kinds,
+    ) -> Vec<Option<FileRecords>> {
+        let summaries = self.get::<_, Record<Summary>>(ids, keys::summary).await;
+        let wanted = |summary: &Option<Arc<Record<Summary>>>| {
+            (summary.as_ref()).map_or(Kinds::NONE, |summary| wants(&summary.file))
+        };
+        let wanted = Vec::from_iter(summaries.iter().map(wanted));
+        let wanting = |kind| {
+            let wanted = &wanted;
+            (0..ids.len()).filter(move |&at| wanted[at].contains(kind))
+        };
+        let kinds = wanted.iter().copied().fold(Kinds::NONE, Kinds::union);
+        let loads = Vec::from_iter(kinds.iter().map(|kind| {
+            let ids = wanting(kind).map(|at| ids[at]).collect();
+            kind.visit(Load { catalog: self, ids })
+        }));
+        let loaded = join_all(loads).await;
+        let mut files = Vec::from_iter(summaries.into_iter().map(|it| it.map(FileRecords::new)));
+        for (kind, parts) in kinds.iter().zip(loaded) {
+            for (at, part) in wanting(kind).zip(parts) {
+                files[at].take_if(|file| !file.add(kind, part));
+            }
+        }
+        files
+    }
+
+    /// Each hash comes with its file's size.
+    async fn aliases(&self, sha256s: &[(Hash, u64)]) -> Vec<Option<Arc<Alias>>> {
+        self.get(sha256s, |(hash, size)| keys::alias(hash, *size))
+            .await
+    }
+
+    /// A look-up mostly waits on memory, so the cores share a long list.
+    async fn get<T: Copy + Send + Sync + 'static, V: Value>(
+        &self,
+        wanted: &[T],
+        key: impl Fn(&T) -> Key + Copy + Send + 'static,
+    ) -> Vec<Option<Arc<V>>> {
+        let look_up = |share: &[T]| {
+            let (cache, share) = (self.cache.clone(), share.to_vec());
+            async move {
+                let keys: Vec<Key> = share.iter().map(key).collect();
+                let found = cache.get_many(&keys, Reach::Shared).await.into_iter();
+                Vec::from_iter(found.map(|found| found.map(|(value, _)| value)))
+            }
+        };
+        if wanted.len() < 2 * LOOK_UPS_PER_TASK {
+            return look_up(wanted).await;
+        }
+        let share = wanted
+            .len()
+            .div_ceil(workers::cores())
+            .max(LOOK_UPS_PER_TASK);
+        let shares = wanted.chunks(share);
+        let tasks = Vec::from_iter(shares.clone().map(look_up).map(tokio::spawn));
+        let mut found = Vec::with_capacity(wanted.len());
+        for (task, share) in tasks.into_iter().zip(shares) {
+            // A task fails only when the runtime stops, and every fault of the cache is a miss.
+            found.extend(task.await.unwrap_or_else(|_| vec![None; share.len()]));
+        }
+        found
+    }
+}
+
+/// Looks up one kind of record for some files.
+struct Load<'a> {
+    catalog: &'a Catalog,
+    ids: Vec<FileId>,
+}
+
+impl<'a> PartVisitor for Load<'a> {
+    type Output = BoxFuture<'a, Vec<Option<Arc<dyn AnyPart>>>>;
+
+    fn visit<P: Part>(self) -> Self::Output {
+        Box::pin(async move {
+            let key = |id: &FileId| keys::part(P::KIND, id);
+            let found = self.catalog.get::<_, Record<Vec<P>>>(&self.ids, key).await;
+            found.into_iter().map(|part| Some(part? as _)).collect()
+        })
+    }
+}

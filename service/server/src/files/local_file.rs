@@ -1,0 +1,40 @@
+//! The bytes of a file on this machine.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use memmap2::Mmap;
+
+/// Up to this size, copying a file costs less than mapping it.
+const MAX_COPIED_BYTES: u64 = 512 << 10;
+/// A pipe has to be held in memory; this stops one that never ends.
+const MAX_PIPE_BYTES: u64 = 2 << 30;
+
+/// Calls `then` with the file's bytes. `buffer` is scratch space, to be reused for the next file.
+pub(super) fn with_contents<T>(
+    path: &Path,
+    buffer: &mut Vec<u8>,
+    then: impl FnOnce(&[u8]) -> T,
+) -> io::Result<T> {
+    let mut file = File::open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        let mut piped = Vec::new();
+        if file.take(MAX_PIPE_BYTES + 1).read_to_end(&mut piped)? as u64 > MAX_PIPE_BYTES {
+            return Err(io::Error::other("larger than 2 GiB"));
+        }
+        return Ok(then(&piped));
+    }
+    if metadata.len() > MAX_COPIED_BYTES {
+        // SAFETY: readers treat the bytes as untrusted. As with any linker, the file must not be
+        // rewritten while it is read.
+        #[allow(unsafe_code)]
+        let map = unsafe { Mmap::map(&file)? };
+        return Ok(then(&map));
+    }
+    let length = metadata.len() as usize;
+    buffer.resize(buffer.len().max(length), 0);
+    file.read_exact(&mut buffer[..length])?;
+    Ok(then(&buffer[..length]))
+}
