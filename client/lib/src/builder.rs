@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
-use crate::connection::{Bearer, Connection};
+use crate::channel::{Bearer, Connection};
 use crate::error::root_cause;
 use crate::failover::Failover;
 use crate::upload::ProgressSink;
@@ -27,10 +27,12 @@ pub struct Builder {
     progress: Option<ProgressSink>,
 }
 
-impl Builder {
-    pub(crate) fn new(endpoints: Vec<String>) -> Self {
-        Self {
-            endpoints,
+impl Client {
+    /// Each endpoint is `HOST:PORT`, `http://HOST:PORT` or `https://HOST:PORT`. They are tried in
+    /// order, and the client stays with one for as long as it answers.
+    pub fn builder(endpoints: impl IntoIterator<Item = impl Into<String>>) -> Builder {
+        Builder {
+            endpoints: endpoints.into_iter().map(Into::into).collect(),
             token: None,
             authority: None,
             identity: None,
@@ -39,7 +41,9 @@ impl Builder {
             progress: None,
         }
     }
+}
 
+impl Builder {
     /// Sends a bearer token with every call.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
-use tonic::Code;
+use subtarget_proto::Fault;
+use tonic::{Code, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
-use crate::connection::Connection;
+use crate::batch::Batch;
+use crate::channel::Connection;
 use crate::failover::Failover;
-use crate::files::{self, Contents, LocalFile};
-use crate::stream::Batch;
+use crate::hashing::{self, Contents, LocalFile};
 use crate::upload::{self, ProgressSink};
-use crate::{Builder, Error, Query, Upload, v1};
+use crate::{Error, Query, Upload, v1};
 
 /// A server may evict a file between its upload and the call; one that keeps doing so is too small.
 const MAX_UPLOADS_PER_CALL: usize = 3;
@@ -27,12 +28,6 @@ pub struct Client {
 }
 
 impl Client {
-    /// Each endpoint is `HOST:PORT`, `http://HOST:PORT` or `https://HOST:PORT`. They are tried in
-    /// order, and the client stays with one for as long as it answers.
-    pub fn builder(endpoints: impl IntoIterator<Item = impl Into<String>>) -> Builder {
-        Builder::new(endpoints.into_iter().map(Into::into).collect())
-    }
-
     pub(crate) fn new(failover: Failover, progress: Option<ProgressSink>) -> Self {
         Self {
             failover: Arc::new(failover),
@@ -51,7 +46,7 @@ impl Client {
         mut request: Q,
         paths: &[PathBuf],
     ) -> Result<Q::Response, Error> {
-        let files = files::replace_by_digests(request.modules_mut(), paths).await?;
+        let files = hashing::replace_by_digests(request.modules_mut(), paths).await?;
         self.query_by_digest(&request, &files).await
     }
 
@@ -67,7 +62,7 @@ impl Client {
             files.push(if modules.is_empty() {
                 Vec::new()
             } else {
-                files::replace_by_digests(modules, &[]).await?
+                hashing::replace_by_digests(modules, &[]).await?
             });
         }
         let batch = Batch::new(requests);
@@ -90,10 +85,14 @@ impl Client {
     /// Makes files known by digest, and sends only those that the server lacks. A file that the
     /// server refuses is no error here: its entry has the status.
     pub async fn upload(&self, paths: &[PathBuf]) -> Result<Upload, Error> {
-        let named = paths
-            .iter()
-            .map(|path| (path.display().to_string(), Contents::OnDisk(path.clone())));
-        let files = files::hash_all(named.collect()).await?;
+        let named = paths.iter().enumerate().map(|(at, path)| {
+            (
+                at,
+                path.display().to_string(),
+                Contents::OnDisk(path.clone()),
+            )
+        });
+        let files = hashing::hash_all(named.collect()).await?;
         self.failover
             .run(|connection| upload::send_missing(connection, &files, self.progress.as_ref()))
             .await
@@ -167,7 +166,10 @@ impl Client {
                 outcome => return Ok(outcome?),
             }
             let upload = upload::send_missing(connection, files, self.progress.as_ref()).await?;
-            if let Some(refusal) = upload.refusals().next() {
+            // The server remembers an unsupported file, and the call decides whether that matters.
+            let is_unsupported = |fault: Fault| fault.kind.is_unsupported();
+            let is_fatal = |status: &Status| !Fault::of(status).is_some_and(is_unsupported);
+            if let Some(refusal) = upload.refusals().find(is_fatal) {
                 return Err(refusal.into());
             }
         }

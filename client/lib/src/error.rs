@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use subtarget_proto::Fault;
 use tonic::Status;
 
 /// Why a call has no response. A conflict between files is no error: it is in the response.
@@ -15,7 +16,7 @@ pub enum Error {
     /// A file could not be read.
     #[error("{}: {source}", path.display())]
     File {
-        /// As it was given.
+        /// The path, as it was given.
         path: PathBuf,
         /// What the system said.
         source: io::Error,
@@ -23,14 +24,24 @@ pub enum Error {
     /// No server answered, or all stayed busy, through all retries.
     #[error("cannot reach {endpoints}: {cause}")]
     Unreachable {
-        /// Those that were tried.
+        /// The endpoints that were tried.
         endpoints: String,
-        /// Of the last failure.
+        /// The cause of the last failure.
         cause: String,
     },
     /// A server refused the call, and repeating it would not help.
     #[error("{}", .0.message())]
     Refused(Status),
+}
+
+impl Error {
+    /// Which of the request's files the server refused and why, if that is what happened.
+    pub fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::Refused(status) => Fault::of(status),
+            _ => None,
+        }
+    }
 }
 
 impl From<Status> for Error {

@@ -7,7 +7,7 @@ use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
 use crate::Error;
-use crate::connection::Connection;
+use crate::channel::Connection;
 use crate::error::root_cause;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);

@@ -22,18 +22,18 @@
 //! # }
 //! ```
 
+mod batch;
 mod builder;
+mod channel;
 mod client;
 mod codec;
-mod connection;
 mod error;
 mod failover;
-mod files;
-mod stream;
+mod hashing;
 mod upload;
 
 pub use builder::Builder;
 pub use client::Client;
 pub use error::Error;
-pub use subtarget_proto::{Query, v1};
+pub use subtarget_proto::{Fault, FaultKind, Query, v1};
 pub use upload::{Progress, Upload};

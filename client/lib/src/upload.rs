@@ -9,14 +9,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use prost::Message;
+use subtarget_proto::Fault;
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
-use crate::connection::Connection;
+use crate::channel::Connection;
 use crate::failover::retry_delay;
-use crate::files::{self, Contents, LocalFile};
+use crate::hashing::{self, Contents, LocalFile};
 use crate::v1::{self, UploadModulesRequest};
 use crate::{Error, Query};
 
@@ -27,9 +28,9 @@ const CHUNK_BYTES: u64 = 896 << 10;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// Handed to the connection so far.
+    /// The bytes that were handed to the connection so far.
     pub sent_bytes: u64,
-    /// Of all the files that the server lacked.
+    /// The bytes of all the files that the server lacked.
     pub total_bytes: u64,
 }
 
@@ -44,7 +45,7 @@ pub struct Upload {
     pub response: v1::UploadModulesResponse,
     /// How many files the server lacked.
     pub sent_files: usize,
-    /// Their size.
+    /// The size of those files.
     pub sent_bytes: u64,
 }
 
@@ -96,13 +97,10 @@ pub(crate) async fn send_missing(
     let files = files.iter().map(|file| v1::UploadedFile {
         name: file.name.clone(),
         digest: Some(file.digest.clone()),
-        status: Some(
-            statuses
-                .get(&*file.digest.hash)
-                .copied()
-                .cloned()
-                .unwrap_or_default(),
-        ),
+        status: Some(match statuses.get(&*file.digest.hash) {
+            Some(&status) => Fault::relocate(status.clone().into(), file.input).into(),
+            None => v1::ItemStatus::default(),
+        }),
     });
     let response = v1::UploadModulesResponse {
         files: files.collect(),
@@ -156,7 +154,7 @@ async fn send(
     let call = stub.upload_modules(messages).boxed();
     let response = connection.in_time(extra_time, call).await?;
     // A file that could not be read ended the stream early; that is the cause to report.
-    files::joined(reading).await?;
+    hashing::joined(reading).await?;
     Ok(response.into_inner())
 }
 
@@ -170,13 +168,13 @@ fn read_in_chunks(
         Contents::InMemory(mut bytes) => Box::new(move |length| Ok(bytes.split_to(length))),
         Contents::OnDisk(path) => {
             let mut opened =
-                File::open(&path).map_err(|source| files::unreadable(&path, source))?;
+                File::open(&path).map_err(|source| hashing::unreadable(&path, source))?;
             Box::new(move |length| {
                 // A file that has shrunk since it was hashed gives short chunks; the server says so.
                 let mut chunk = Vec::with_capacity(length);
                 let read = opened.by_ref().take(length as u64).read_to_end(&mut chunk);
                 read.map(|_| chunk.into())
-                    .map_err(|source| files::unreadable(&path, source))
+                    .map_err(|source| hashing::unreadable(&path, source))
             })
         }
     };

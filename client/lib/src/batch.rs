@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tonic::Status;
 
-use crate::connection::Connection;
+use crate::channel::Connection;
 use crate::failover::retry_delay;
 use crate::{Error, Query, v1};
 
