@@ -1,17 +1,19 @@
 //! The way to a server: its options, and a client that can be called without `async`.
 
 use std::env;
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use subtarget_client::{Client, Error};
+use subtarget_proto::{Fault, text};
 use tokio::runtime::Runtime;
 use tonic::{Code, Status};
 
-use crate::failure::{Cause, Failure, Result};
-use crate::files;
+use crate::failure::{Cause, Failure, InFile, Result};
+use crate::input;
 use crate::output::progress;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
@@ -89,10 +91,10 @@ impl Options {
             builder = builder.token(token);
         }
         if let Some(path) = &self.tls_ca {
-            builder = builder.ca_certificate(files::read(path)?);
+            builder = builder.ca_certificate(input::read(path)?);
         }
         if let (Some(certificate), Some(key)) = (&self.tls_client_cert, &self.tls_client_key) {
-            builder = builder.identity(files::read(certificate)?, files::read(key)?);
+            builder = builder.identity(input::read(certificate)?, input::read(key)?);
         }
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);
@@ -160,8 +162,10 @@ impl From<Error> for Failure {
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         let message = status.message();
+        if let Some(fault) = Fault::of(&status) {
+            return Self::new(Cause::Input(fault), message);
+        }
         match status.code() {
-            Code::InvalidArgument => Self::new(Cause::InvalidRequest, message),
             Code::Unavailable | Code::DeadlineExceeded | Code::Cancelled => {
                 Self::new(Cause::Unreachable, message)
             }
@@ -193,7 +197,7 @@ fn own_server(listen: Option<&str>) -> String {
 }
 
 fn read_token(path: &Path) -> Result<String> {
-    let tokens = subtarget_input::tokens(files::read(path)?);
+    let tokens = File::open(path).and_then(text::tokens).in_file(path)?;
     let first = tokens.into_iter().next();
     let first = first.unwrap_or_else(|| Err("the file holds no token".into()));
     first.map_err(|cause| Failure::in_file(path, cause))

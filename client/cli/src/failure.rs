@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
 
+use subtarget_proto::Fault;
 use subtarget_proto::v1::Diagnostic;
 use subtarget_proto::v1::diagnostic::Severity;
 
@@ -46,10 +47,10 @@ pub(crate) struct Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cause {
-    /// Bad options, or a file that cannot be opened.
+    /// Bad options, or a request that was refused for them.
     Usage,
-    /// The request was malformed, or a file in it is of no known format.
-    InvalidRequest,
+    /// A file of the request was refused.
+    Input(Fault),
     Unreachable,
 }
 
@@ -76,10 +77,17 @@ impl Failure {
     }
 }
 
+impl From<subtarget_link::Error> for Failure {
+    fn from(error: subtarget_link::Error) -> Self {
+        let failure = Self::usage(error.message);
+        error.notes.into_iter().fold(failure, Self::note)
+    }
+}
+
 impl From<Cause> for ExitCode {
     fn from(cause: Cause) -> Self {
         match cause {
-            Cause::Usage | Cause::InvalidRequest => Self::from(2),
+            Cause::Usage | Cause::Input(_) => Self::from(2),
             Cause::Unreachable => Self::from(3),
         }
     }

@@ -2,20 +2,20 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileTypeExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use subtarget_input::{MAX_PIPE_BYTES, decode_text, read_up_to};
+use subtarget_link::{LinkFile, read_up_to, thin_archive_members};
 use subtarget_proto::v1::digest::Function;
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::v1::{Digest, Module};
 
 use crate::failure::{Failure, InFile, Result};
-use crate::files::{Nesting, as_path};
-use crate::parse::{elf_header, script, thin_archive};
 
 pub(crate) const STANDARD_INPUT: &str = "<stdin>";
+/// A pipe has to be held in memory; this stops one that never ends.
+const MAX_PIPE_BYTES: u64 = 2 << 30;
+const MAX_SMALL_FILE_BYTES: u64 = 256 << 20;
 const DIGEST_PREFIXES: [(&str, Function); 2] =
     [("sha256:", Function::Sha256), ("blake3:", Function::Blake3)];
 
@@ -27,15 +27,15 @@ pub(crate) struct Input {
 
 #[derive(Clone)]
 enum Origin {
-    /// Left for the client library or the readers to open.
+    /// The client library or the readers open the file.
     File(PathBuf),
     Given(Source),
 }
 
 impl Input {
-    pub(crate) fn file(path: PathBuf) -> Self {
+    fn file(name: String, path: PathBuf) -> Self {
         Self {
-            name: path.to_string_lossy().into_owned(),
+            name,
             origin: Origin::File(path),
         }
     }
@@ -55,8 +55,15 @@ impl Input {
                 name: name.into_owned(),
                 origin: Origin::Given(Source::Digest(digest)),
             },
-            None => Self::file(argument.into()),
+            None => Self::file(name.into_owned(), argument.into()),
         })
+    }
+
+    pub(crate) fn of_link(file: &LinkFile) -> Result<Self> {
+        if stands_in(&file.path) {
+            return Self::from_argument(file.path.as_os_str());
+        }
+        Ok(Self::file(file.name.clone(), file.path.clone()))
     }
 
     pub(crate) fn from_arguments(arguments: &[OsString]) -> Result<Vec<Self>> {
@@ -114,6 +121,18 @@ impl Input {
     }
 }
 
+/// Whether an argument is a digest or `-`, and so names no file.
+pub(crate) fn stands_in(argument: &Path) -> bool {
+    let text = argument.to_string_lossy();
+    text == "-" || (DIGEST_PREFIXES.iter()).any(|(prefix, _)| text.starts_with(prefix))
+}
+
+/// Reads a small file whole.
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let bytes = File::open(path).and_then(|file| read_up_to(file, MAX_SMALL_FILE_BYTES));
+    bytes.in_file(path)
+}
+
 pub(crate) fn read_standard_input() -> Result<Vec<u8>> {
     read_up_to(io::stdin(), MAX_PIPE_BYTES).in_file(Path::new(STANDARD_INPUT))
 }
@@ -146,94 +165,18 @@ pub(crate) fn spell_digest(digest: &Digest) -> String {
     format!("{prefix}{}/{}", digest.hash, digest.size_bytes)
 }
 
-/// As much of a file's format as decides how a linker takes it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    /// ELF, which has a header, or bitcode.
-    Object(Option<elf_header::Header>),
-    Archive,
-    ThinArchive,
-    Script,
-    /// For the readers to accept, as they do IR text, or to refuse.
-    Other,
-}
-
-impl Kind {
-    pub(crate) fn elf_header(self) -> Option<elf_header::Header> {
-        match self {
-            Self::Object(header) => header,
-            _ => None,
-        }
-    }
-
-    pub(crate) fn of(path: &Path) -> Result<Self> {
-        // A pipe can be opened and read only once, which is for the readers to do.
-        if path.metadata().in_file(path)?.file_type().is_fifo() {
-            return Ok(Self::Other);
-        }
-        let mut head = [0; 2048];
-        let length = File::open(path).and_then(|mut file| file.read(&mut head));
-        let head = &head[..length.in_file(path)?];
-        Ok(match head {
-            [0x7f, b'E', b'L', b'F', ..] => Self::Object(elf_header::parse(head)),
-            [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Object(None),
-            _ if head.starts_with(b"!<arch>\n") => Self::Archive,
-            _ if head.starts_with(thin_archive::MAGIC) => Self::ThinArchive,
-            _ if script::is_script(&decode_text(head.to_vec())) => Self::Script,
-            _ => Self::Other,
-        })
-    }
-}
-
-/// The objects and ordinary archives that a thin archive stands for, named `archive(member)`.
-pub(crate) fn thin_members(archive: &Path, nesting: &mut Nesting) -> Result<Vec<(Input, Kind)>> {
-    let content = nesting.enter(archive)?;
-    let mut members = Vec::new();
-    for member in thin_archive::members(&content).in_file(archive)? {
-        let member = as_path(member);
-        let path = archive.with_file_name("").join(member);
-        let named_by = |failure: Failure| {
-            failure.note(format_args!(
-                "the thin archive {} names it",
-                archive.display()
-            ))
-        };
-        match Kind::of(&path).map_err(named_by)? {
-            Kind::ThinArchive => members.extend(thin_members(&path, nesting)?),
-            kind @ (Kind::Object(_) | Kind::Archive) => {
-                let name = format!("{}({})", archive.display(), member.display());
-                members.push((
-                    Input {
-                        name,
-                        origin: Origin::File(path),
-                    },
-                    kind,
-                ));
-            }
-            // As in an ordinary archive.
-            Kind::Script | Kind::Other => {}
-        }
-    }
-    nesting.leave();
-    Ok(members)
-}
-
 /// `inputs` with each thin archive replaced by its members, or `None` if there is no such archive.
 pub(crate) fn expand_thin_archives(inputs: &[Input]) -> Result<Option<Vec<Input>>> {
-    let mut nesting = Nesting::default();
     let mut expanded = Vec::new();
     let mut found = false;
-    let is_thin = |path: &&Path| matches!(Kind::of(path), Ok(Kind::ThinArchive));
     for input in inputs {
-        if let Some(archive) = input.path().filter(is_thin) {
-            found = true;
-            expanded.extend(
-                thin_members(archive, &mut nesting)?
-                    .into_iter()
-                    .map(|(member, _)| member),
-            );
-        } else {
-            expanded.push(input.clone());
+        match input.path().map_or(Ok(None), thin_archive_members)? {
+            Some(members) => {
+                found = true;
+                let members = members.into_iter();
+                expanded.extend(members.map(|member| Input::file(member.name, member.path)));
+            }
+            None => expanded.push(input.clone()),
         }
     }
     Ok(found.then_some(expanded))

@@ -3,11 +3,8 @@
 mod commands;
 mod connection;
 mod failure;
-mod files;
 mod input;
-mod link;
 mod output;
-mod parse;
 mod policy;
 mod query;
 mod serve;
@@ -119,7 +116,7 @@ fn arguments() -> Result<Vec<OsString>> {
             .position(|argument| argument == "--")
             .unwrap_or(own.len()),
     );
-    let own = files::expand_response_files(own.into_iter().map(OsString::into_vec))?;
+    let own = subtarget_link::response_file::expand(own.into_iter().map(OsString::into_vec))?;
     Ok(own
         .into_iter()
         .map(OsString::from_vec)

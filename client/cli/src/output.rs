@@ -4,7 +4,6 @@ mod json;
 pub(crate) mod progress;
 mod report;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
@@ -78,25 +77,4 @@ pub(crate) fn complain(all: bool, describe: impl FnOnce(&mut Report)) {
 
 pub(crate) fn warn(message: &str) {
     complain(true, |report| report.warning(message));
-}
-
-pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
-        return Cow::Borrowed(text);
-    }
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_unsafe(character) {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    Cow::Owned(escaped)
-}
-
-/// Controls, and the characters that reorder or break a line: a name could forge output with them.
-fn is_unsafe(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

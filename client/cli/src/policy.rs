@@ -5,7 +5,6 @@ use subtarget_proto::v1::Diagnostic;
 use subtarget_proto::v1::diagnostic::Severity;
 
 use crate::failure::{Failure, Result, Verdict};
-use crate::link::OPTION_UNMODELLED;
 
 const EVERY_WARNING: &str = "warnings";
 
@@ -38,9 +37,8 @@ pub(crate) struct Policy {
 
 fn codes() -> PossibleValuesParser {
     let mut codes = subtarget_server::diagnostic_codes();
-    codes.extend([OPTION_UNMODELLED, EVERY_WARNING]);
+    codes.push(EVERY_WARNING);
     codes.sort_unstable();
-    codes.dedup();
     PossibleValuesParser::new(codes)
 }
 
@@ -60,28 +58,31 @@ impl Policy {
 
     /// Changes severities, and returns the verdict that follows.
     pub(crate) fn apply(&self, diagnostics: &mut [Diagnostic]) -> Verdict {
-        for diagnostic in &mut *diagnostics {
-            let is_warning = diagnostic.severity() == Severity::Warning;
-            let ruling = self.ruling(&diagnostic.code);
-            let ruling = ruling.or_else(|| self.ruling(EVERY_WARNING).filter(|_| is_warning));
-            if let Some((severity, reason)) = ruling {
-                diagnostic.set_severity(severity);
-                diagnostic.notes.insert(0, reason);
-            }
-        }
-        Verdict::of(&*diagnostics)
+        apply(&self.allow, &self.deny, diagnostics)
     }
+}
 
-    fn ruling(&self, code: &str) -> Option<(Severity, String)> {
-        if self.deny.iter().any(|denied| denied == code) {
+/// A ruling on a code comes before one on every warning, and `deny` before `allow`.
+fn apply(allow: &[String], deny: &[String], diagnostics: &mut [Diagnostic]) -> Verdict {
+    let ruling = |code: &str| {
+        if deny.iter().any(|denied| denied == code) {
             Some((
                 Severity::Error,
                 format!("an error because of --deny {code}"),
             ))
-        } else if self.allow.iter().any(|allowed| allowed == code) {
+        } else if allow.iter().any(|allowed| allowed == code) {
             Some((Severity::Note, format!("a note because of --allow {code}")))
         } else {
             None
         }
+    };
+    for diagnostic in &mut *diagnostics {
+        let is_warning = diagnostic.severity() == Severity::Warning;
+        let general = || ruling(EVERY_WARNING).filter(|_| is_warning);
+        if let Some((severity, reason)) = ruling(&diagnostic.code).or_else(general) {
+            diagnostic.set_severity(severity);
+            diagnostic.notes.insert(0, reason);
+        }
     }
+    Verdict::of(&*diagnostics)
 }

@@ -102,7 +102,7 @@ impl Backend {
         };
         let inputs = Input::from_arguments(arguments)?;
         match ask(&inputs) {
-            Err(failure) if failure.cause == Cause::InvalidRequest => {
+            Err(failure) if matches!(failure.cause, Cause::Input(_)) => {
                 ask(&input::expand_thin_archives(&inputs)?.ok_or(failure)?)
             }
             result => result,

@@ -13,7 +13,10 @@ fn root() -> PathBuf {
 /// Each crate with those of [`GUARDED`], and of our own crates, that it may use.
 const ALLOWED: [(&str, &[&str]); 9] = [
     ("subtarget-proto", &["prost", "tonic"]),
-    ("subtarget-input", &[]),
+    (
+        "subtarget-link",
+        &["subtarget-proto", "subtarget-readers", "subtarget-rules"],
+    ),
     ("subtarget-rules", &[]),
     ("subtarget-readers", &["object", "subtarget-rules"]),
     ("subtarget-migrations", &[]),
@@ -26,7 +29,6 @@ const ALLOWED: [(&str, &[&str]); 9] = [
         &[
             "prost",
             "subtarget-cache",
-            "subtarget-input",
             "subtarget-proto",
             "subtarget-readers",
             "subtarget-rules",
@@ -36,20 +38,14 @@ const ALLOWED: [(&str, &[&str]); 9] = [
     ),
     (
         "subtarget-client",
-        &[
-            "prost",
-            "subtarget-input",
-            "subtarget-proto",
-            "tokio",
-            "tonic",
-        ],
+        &["prost", "subtarget-proto", "tokio", "tonic"],
     ),
     (
         "subtarget",
         &[
             "prost",
             "subtarget-client",
-            "subtarget-input",
+            "subtarget-link",
             "subtarget-proto",
             "subtarget-server",
             "tokio",

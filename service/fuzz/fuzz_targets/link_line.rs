@@ -4,23 +4,15 @@
 
 use std::hint::black_box;
 
-#[allow(dead_code, reason = "the command line reads more of the results")]
-#[path = "../../../client/cli/src/parse"]
-mod parse {
-    pub(crate) mod arguments;
-    pub(crate) mod elf_header;
-    pub(crate) mod link_line;
-    pub(crate) mod script;
-    pub(crate) mod thin_archive;
-}
+use subtarget_link::{link_line, response_file, script};
+use subtarget_readers::{ThinArchive, decode_text};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    black_box(parse::thin_archive::members(bytes).ok());
-    black_box(parse::elf_header::parse(bytes));
-    let text = subtarget_input::decode_text(bytes.to_vec());
-    black_box(parse::script::is_script(&text));
-    black_box(parse::script::parse(&text).ok());
-    if let Ok(arguments) = parse::arguments::split(&text) {
-        black_box(parse::link_line::parse(&arguments).ok());
+    black_box(ThinArchive::parse(bytes).ok());
+    let text = decode_text(bytes);
+    black_box(script::is_script(&text));
+    black_box(script::parse(&text).ok());
+    if let Ok(arguments) = response_file::split(&text) {
+        black_box(link_line::parse(&arguments).ok());
     }
 });

@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process;
 
 use clap::builder::FalseyValueParser;
 use glob::Pattern;
+use subtarget_link::{Command, Link, LinkFile};
 use subtarget_proto::v1::diagnostic::Severity;
-use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, Diagnostic, Extraction, LinkInput};
+use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, Extraction, LinkInput};
 
 use crate::failure::{Cause, Failure, Result, Verdict};
-use crate::input::Input;
-use crate::link::{self, Link, LinkFile};
+use crate::input::{self, Input};
 use crate::output::{self, Report, count, tally};
 use crate::policy::Policy;
 use crate::query;
@@ -54,18 +53,23 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<Verdict> {
     options.policy.validate()?;
-    let command = link::Command::new(&options.command, options.driver);
+    let command = Command::new(&options.command, options.driver);
     if options.run && !command.names_a_program() {
         let failure =
             Failure::usage("--run needs a command that begins with a linker or a compiler driver");
         return Err(failure.note("for a driver with an unusual name, add --driver"));
     }
 
-    let (link, warnings) = command.resolve()?;
-    let verdict = if link.files.is_empty() {
-        without_files(options, warnings)?
-    } else {
-        judge(options, link, warnings)?
+    let link = command.resolve(&input::stands_in)?;
+    let verdict = match (link.files.is_empty(), options.run) {
+        (true, false) => {
+            return Err(Failure::usage(
+                "the command links no files that can be checked",
+            ));
+        }
+        // Such as `cc -c`, where the launcher stands in for every use of the compiler.
+        (true, true) if link.request.unfollowed.is_empty() => Verdict::Sound,
+        _ => judge(options, link)?,
     };
 
     match options.command.split_first() {
@@ -80,30 +84,7 @@ pub(crate) fn run(options: &Options) -> Result<Verdict> {
     }
 }
 
-fn without_files(options: &Options, mut warnings: Vec<Diagnostic>) -> Result<Verdict> {
-    if !options.run {
-        let failure = Failure::usage("the command links no files that can be checked");
-        let messages = warnings.iter().map(|warning| &warning.message);
-        return Err(messages.fold(failure, Failure::note));
-    }
-    // Such as `cc -c`, where the launcher stands in for every use of the compiler.
-    let verdict = options.policy.apply(&mut warnings);
-    keep_what_run_shows(options, &mut warnings);
-    if !warnings.is_empty() {
-        output::complain(options.query.format.all, |report| {
-            report.diagnostics(&warnings)
-        });
-    }
-    Ok(verdict)
-}
-
-fn judge(options: &Options, mut link: Link, warnings: Vec<Diagnostic>) -> Result<Verdict> {
-    // JSON keeps the linker's spelling, so that it can be compared with the linker's own reports.
-    if !options.query.format.json {
-        for file in &mut link.files {
-            file.input.shorten_name();
-        }
-    }
+fn judge(options: &Options, link: Link) -> Result<Verdict> {
     for pattern in &options.dispatched {
         if !link.files.iter().any(|file| matches(pattern, file)) {
             output::warn(&format!(
@@ -113,32 +94,16 @@ fn judge(options: &Options, mut link: Link, warnings: Vec<Diagnostic>) -> Result
     }
 
     let mut response = match ask(options, &link) {
-        Err(failure) if options.run && is_about_an_input(&failure, &link) => {
+        // A misspelt baseline or toolchain is no fault of an input, and must not switch the check off.
+        Err(failure) if options.run && matches!(failure.cause, Cause::Input(_)) => {
             return unjudged(options, failure);
         }
         response => response?,
     };
-    if let Some(mismatch) = link.emulation_mismatch() {
-        response.links = false;
-        response.diagnostics.insert(0, mismatch);
-    }
-    if !link.follows_dependent_libraries {
-        (response.diagnostics).retain(|found| found.code != "libraries-unverified");
-    }
-    response.diagnostics.extend(warnings);
     let verdict = options.policy.apply(&mut response.diagnostics);
     response.ok = verdict == Verdict::Sound;
     print(options, response, link.files.len())?;
     Ok(verdict)
-}
-
-/// A misspelt baseline or toolchain is refused alike, and must not switch the check off.
-fn is_about_an_input(failure: &Failure, link: &Link) -> bool {
-    let is_named = |file: &LinkFile| {
-        let rest = failure.message.strip_prefix(&file.input.name);
-        rest.is_some_and(|rest| rest.starts_with([':', '(']))
-    };
-    failure.cause == Cause::InvalidRequest && link.files.iter().any(is_named)
 }
 
 fn unjudged(options: &Options, failure: Failure) -> Result<Verdict> {
@@ -152,30 +117,41 @@ fn unjudged(options: &Options, failure: Failure) -> Result<Verdict> {
 }
 
 fn ask(options: &Options, link: &Link) -> Result<CheckLinkResponse> {
-    let inputs = link.files.iter().map(|file| LinkInput {
-        module: Some(file.input.module()),
-        whole_archive: file.whole_archive,
-        dispatched: options
-            .dispatched
-            .iter()
-            .any(|pattern| matches(pattern, file)),
-        lazy: file.lazy,
-    });
+    let mut inputs: Vec<Input> = link
+        .files
+        .iter()
+        .map(Input::of_link)
+        .collect::<Result<_>>()?;
+    // JSON keeps the linker's spelling, so that it can be compared with the linker's own reports.
+    if !options.query.format.json {
+        inputs.iter_mut().for_each(Input::shorten_name);
+    }
+    let described = link
+        .files
+        .iter()
+        .zip(&inputs)
+        .map(|(file, input)| LinkInput {
+            module: Some(input.module()),
+            dispatched: options
+                .dispatched
+                .iter()
+                .any(|pattern| matches(pattern, file)),
+            ..file.input.clone()
+        });
+    let implied = link.llvm_release.map(|release| format!("llvm-{release}"));
+    let implied = implied.filter(|name| subtarget_server::toolchains().contains(&name.as_str()));
     let request = CheckLinkRequest {
-        toolchain: options.query.toolchain_or(link.toolchain.clone()),
-        inputs: inputs.collect(),
-        undefined: link.undefined.clone(),
+        toolchain: options.query.toolchain_or(implied),
+        inputs: described.collect(),
         baseline: options.policy.baseline(),
-        ..Default::default()
+        ..link.request.clone()
     };
-    let inputs: Vec<Input> = link.files.iter().map(|file| file.input.clone()).collect();
     options.query.backend()?.ask(request, &inputs)
 }
 
 /// A pattern may match the whole path, or its end from any slash on.
 fn matches(pattern: &Pattern, file: &LinkFile) -> bool {
-    let own = file.input.path().unwrap_or(Path::new(&file.input.name));
-    [Some(own), file.archive.as_deref()]
+    [Some(&file.path), file.archive.as_ref()]
         .into_iter()
         .flatten()
         .any(|path| {
@@ -194,7 +170,7 @@ fn print(options: &Options, mut response: CheckLinkResponse, files: usize) -> Re
             describe(response, files, report)
         });
     }
-    keep_what_run_shows(options, &mut response.diagnostics);
+    (response.diagnostics).retain(|found| format.all || found.severity() != Severity::Note);
     if !response.diagnostics.is_empty() {
         output::complain(format.all, |report| {
             describe_verdict(&response, report);
@@ -202,11 +178,6 @@ fn print(options: &Options, mut response: CheckLinkResponse, files: usize) -> Re
         });
     }
     Ok(())
-}
-
-fn keep_what_run_shows(options: &Options, diagnostics: &mut Vec<Diagnostic>) {
-    let all = options.query.format.all;
-    diagnostics.retain(|diagnostic| all || diagnostic.severity() != Severity::Note);
 }
 
 fn describe_verdict(response: &CheckLinkResponse, report: &mut Report) {

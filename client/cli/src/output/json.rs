@@ -7,8 +7,8 @@ use prost_reflect::{
     DescriptorPool, DynamicMessage, Kind, MessageDescriptor, ReflectMessage, SerializeOptions,
 };
 use serde_json::Value;
+use subtarget_proto::text::is_unsafe;
 
-use super::is_unsafe;
 use crate::failure::{Failure, Result};
 
 /// Uses the `.proto` field names, and includes default values.

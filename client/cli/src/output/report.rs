@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use anstyle::{AnsiColor, Style};
+use subtarget_proto::text::escape;
 use subtarget_proto::v1::Diagnostic;
 use subtarget_proto::v1::diagnostic::Severity;
 
-use super::escape;
 use crate::failure::{Failure, Verdict};
 
 const PLAIN: Style = Style::new();

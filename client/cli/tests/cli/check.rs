@@ -55,11 +55,11 @@ fn a_static_link_refuses_shared_libraries() {
 #[test]
 fn the_emulation_must_suit_the_inputs() {
     for (emulation, target) in [
-        ("aarch64linux", "64-bit AArch64"),
-        ("aarch64elfb_fbsd", "64-bit big-endian AArch64"),
-        ("elf32_x86_64", "32-bit x86-64"),
+        ("aarch64linux", "aarch64"),
+        ("aarch64elfb_fbsd", "aarch64_be"),
+        ("elf32_x86_64", "x32"),
     ] {
-        let message = format!("x86.o is for 64-bit x86-64, but -m {emulation} links for {target}");
+        let message = format!("x86.o is for x86_64, but -m {emulation} links for {target}");
         check(&format!("-- -m {emulation} x86.o"))
             .expect(1, &["will not link", "error[target-mismatch]", &message]);
     }
@@ -85,6 +85,31 @@ fn an_unjudged_link_runs_only_on_request() {
     }
     for typo in ["--baseline x86-65", "--toolchain llvm-3"] {
         check(&format!("--run --run-unjudged {typo} -- ./ld x86.o")).expect(2, &[]);
+    }
+}
+
+#[test]
+fn the_name_of_an_unjudged_file_makes_no_difference() {
+    let folder = folder();
+    for name in ["plain.o", "cafe\u{301}.o", "tab\t.o"] {
+        fs::write(folder.path().join(name), elf(32, 1, 83)).unwrap();
+        let line = format!("subtarget check --run --run-unjudged -- ./ld '{name}'");
+        assert_eq!(
+            run(&folder, &line).expect(0, &[]).stdout,
+            format!("{name}\n")
+        );
+    }
+}
+
+#[test]
+fn a_mach_o_member_is_refused_in_a_thin_archive_as_in_an_ordinary_one() {
+    let folder = folder();
+    let object = [&[0xcf, 0xfa, 0xed, 0xfe][..], &[0; 28]].concat();
+    fs::write(folder.path().join("mac.o"), object).unwrap();
+    for (flags, archive) in [("rcS", "plain.a"), ("rcST", "thin.a")] {
+        run(&folder, &format!("ar {flags} {archive} x86.o mac.o")).expect(0, &[]);
+        let cause = format!("{archive}(mac.o): it is a Mach-O file");
+        run(&folder, &format!("subtarget merge {archive}")).expect(2, &[&cause]);
     }
 }
 

@@ -302,7 +302,7 @@ fn the_ir_that_a_driver_compiles_is_checked() {
 fn a_link_of_sources_alone_warns_that_it_is_unchecked() {
     let folder = workspace();
     let link = format!("{RISCV} -fuse-ld=lld -nostdlib -shared bits.c");
-    for (options, status) in [("", 2), ("--run", 0), ("--run --deny warnings", 1)] {
+    for (options, status) in [("--run", 0), ("--run --deny warnings", 1)] {
         run(&folder, &format!("subtarget check {options} -- {link}"))
             .expect(status, &["whose code is not checked"]);
     }

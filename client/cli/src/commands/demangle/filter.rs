@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
+use subtarget_proto::text::escape;
 use subtarget_proto::v1::{VectorFunction, VectorIsa};
 
 use crate::failure::{Failure, Result};
@@ -65,7 +66,7 @@ fn replace(
         // A few C++ guard variables fit the grammar, with a letter that is no instruction set.
         if function.ok && function.isa() != VectorIsa::Unspecified {
             replaced.extend(&text[copied..span.start]);
-            replaced.extend(output::escape(&function.description).as_bytes());
+            replaced.extend(escape(&function.description).as_bytes());
             copied = span.end;
         }
     }

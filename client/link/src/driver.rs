@@ -1,22 +1,36 @@
 //! Asks a compiler driver, through `-###`, what it would give the linker.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Output, Stdio};
 
-use super::program::{Program, base_name, llvm_release};
-use super::search::Linker;
-use super::{Invocation, Unbuilt};
-use crate::failure::{Failure, Result};
-use crate::files::{as_path, expand_response_files};
-use crate::parse::arguments;
+use crate::error::{Error, Result};
+use crate::nesting::as_path;
+use crate::program::{Program, base_name, llvm_release};
+use crate::response_file;
+use crate::search::Linker;
+
+/// What the linker is given, once any driver has had its say.
+#[derive(Default)]
+pub(crate) struct Invocation {
+    pub(crate) arguments: Vec<Vec<u8>>,
+    pub(crate) linker: Linker,
+    pub(crate) unbuilt: Unbuilt,
+    /// The LLVM release of the linker, or else of the driver.
+    pub(crate) release: Option<u32>,
+}
+
+/// The files that a command would first compile, which do not exist yet, each with the bitcode or
+/// IR text that can stand in for it.
+pub(crate) type Unbuilt = HashMap<Vec<u8>, Option<Vec<u8>>>;
 
 /// A program and its arguments.
 type Job = Vec<Vec<u8>>;
 
 /// The invocation has no arguments where the command does not link.
-pub(super) fn invocation(driver: &OsStr, arguments: Vec<Vec<u8>>) -> Result<Invocation> {
+pub(crate) fn invocation(driver: &OsStr, arguments: Vec<Vec<u8>>) -> Result<Invocation> {
     let driver_release = llvm_release(driver);
     let mut driver = driver.to_owned();
     let mut unbuilt = Unbuilt::new();
@@ -95,31 +109,30 @@ fn is_link(job: &Job) -> bool {
 fn jobs(driver: &OsStr, arguments: Vec<Vec<u8>>) -> Result<Vec<Job>> {
     let name = driver.display();
     // Given a response file, gcc passes on a temporary one and deletes it before it can be read.
-    let output = match dry_run(driver, &expand_response_files(arguments.clone())?) {
+    let output = match dry_run(driver, &response_file::expand(arguments.clone())?) {
         Err(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
             dry_run(driver, &arguments)
         }
         output => output,
     };
-    let output =
-        output.map_err(|error| Failure::usage(format_args!("cannot run {name}: {error}")))?;
+    let output = output.map_err(|error| Error::new(format_args!("cannot run {name}: {error}")))?;
 
     let lines = output.stderr.split(|&byte| byte == b'\n');
     let (jobs, remarks): (Vec<&[u8]>, _) = lines.partition(|line| line.starts_with(b" "));
     if !output.status.success() {
-        let failure = Failure::usage(format_args!("`{name} -###` failed with {}", output.status));
+        let error = Error::new(format_args!("`{name} -###` failed with {}", output.status));
         let remarks = remarks.into_iter().map(String::from_utf8_lossy);
         return Err(remarks
             .filter(|remark| remark.contains("error:"))
-            .fold(failure, Failure::note));
+            .fold(error, Error::note));
     }
     let unreadable = |error| {
-        Failure::usage(format_args!(
+        Error::new(format_args!(
             "cannot read what `{name} -###` prints: {error}"
         ))
     };
     jobs.into_iter()
-        .map(|job| arguments::split(job).map_err(unreadable))
+        .map(|job| response_file::split(job).map_err(unreadable))
         .collect()
 }
 

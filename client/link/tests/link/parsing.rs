@@ -1,9 +1,9 @@
-use super::link_line::{Item, Mode};
-use super::script::Command;
-use super::{arguments, link_line, script, thin_archive};
+use subtarget_link::link_line::{self, Item, Mode};
+use subtarget_link::response_file::{self, SyntaxError};
+use subtarget_link::script::{self, Command};
 
 fn split(text: &str) -> Vec<Vec<u8>> {
-    arguments::split(text.as_bytes()).unwrap()
+    response_file::split(text.as_bytes()).unwrap()
 }
 
 fn show(bytes: &[u8]) -> String {
@@ -29,13 +29,10 @@ fn arguments_split_as_in_gnu_tools() {
         assert_eq!(split(text), expected, "{text}");
     }
     assert_eq!(
-        arguments::split(b"a\nit's\nb"),
-        Err(arguments::Error::OpenQuote(2))
+        response_file::split(b"a\nit's\nb"),
+        Err(SyntaxError::OpenQuote(2))
     );
-    assert_eq!(
-        arguments::split(b"a\0.\0o\0"),
-        Err(arguments::Error::Nul(1))
-    );
+    assert_eq!(response_file::split(b"a\0.\0o\0"), Err(SyntaxError::Nul(1)));
 }
 
 /// The inputs of a link line, each with the modes that are on.
@@ -166,7 +163,7 @@ fn options_that_change_the_verdict_are_listed() {
         ),
     ] {
         let arguments = split(line);
-        let options = link_line::parse(&arguments).unwrap().unmodelled;
+        let options = link_line::parse(&arguments).unwrap().unfollowed;
         let spellings: Vec<_> = options.into_iter().map(|option| option.spelling).collect();
         assert_eq!(spellings.join(" "), expected, "{line}");
     }
@@ -271,37 +268,6 @@ fn scripts_are_told_from_ir_text() {
     }
 }
 
-fn thin_archive() -> Vec<u8> {
-    let header = |name: &str, size: usize| format!("{name:48}{size:<10}`\n");
-    let names = "sub/a.o/\n/abs/lib.a/\n";
-    let parts = [
-        "!<thin>\n",
-        &header("/", 4),
-        "\0\0\0\0",
-        &header("//", names.len()),
-        names,
-        "\n",
-        &header("/0", 900),
-        &header("b.o/", 900),
-        &header("/9:8", 900),
-        &header("/9:968", 900),
-    ];
-    parts.concat().into_bytes()
-}
-
-#[test]
-fn thin_archives_list_their_members() {
-    let archive = thin_archive();
-    assert_eq!(
-        thin_archive::members(&archive).unwrap(),
-        [&b"sub/a.o"[..], b"b.o", b"/abs/lib.a"]
-    );
-    assert_eq!(
-        thin_archive::members(&archive[..70]),
-        Err(thin_archive::Error(8))
-    );
-}
-
 /// Calls `accepts` on damaged copies of `seed`, of which it must take some and refuse some.
 fn mutate(seed: &[u8], accepts: impl Fn(&[u8]) -> bool) {
     let mut random = fastrand::Rng::with_seed(7);
@@ -326,7 +292,7 @@ fn mutate(seed: &[u8], accepts: impl Fn(&[u8]) -> bool) {
 fn damaged_link_lines_are_read_or_refused() {
     let seed = br#"-m elf -L"a b" --push-state -l:c -e d --wrap=e -z x --pop-state -T f -"#;
     mutate(seed, |bytes| {
-        let arguments = arguments::split(&subtarget_input::decode_text(bytes.to_vec()));
+        let arguments = response_file::split(bytes);
         arguments.is_ok_and(|arguments| link_line::parse(&arguments).is_ok())
     });
 }
@@ -335,13 +301,6 @@ fn damaged_link_lines_are_read_or_refused() {
 fn damaged_scripts_are_read_or_refused() {
     mutate(FIRMWARE_SCRIPT.as_bytes(), |bytes| {
         script::is_script(bytes) & script::parse(bytes).is_ok()
-    });
-}
-
-#[test]
-fn damaged_thin_archives_are_read_or_refused() {
-    mutate(&thin_archive(), |bytes| {
-        thin_archive::members(bytes).is_ok()
     });
 }
 

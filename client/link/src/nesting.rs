@@ -3,14 +3,12 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use subtarget_input::{decode_text, read_up_to};
-
-use crate::failure::{Failure, InFile, Result};
-use crate::parse::arguments;
+use crate::error::{Error, Result};
 
 const MAX_SIZE: u64 = 256 << 20;
 const MAX_DEPTH: usize = 64;
@@ -22,11 +20,13 @@ pub(crate) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Reads a small file whole.
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    File::open(path)
-        .and_then(|file| read_up_to(file, MAX_SIZE))
-        .in_file(path)
+/// All of `source`, unless that is more than `limit` bytes.
+pub fn read_up_to(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("larger than {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
 }
 
 /// The chain of files being read, which keeps cycles and depth in bounds.
@@ -37,29 +37,30 @@ pub(crate) struct Nesting {
     reread_bytes: usize,
 }
 
-/// Device and inode.
+/// A file's device and inode.
 type FileId = (u64, u64);
 
 impl Nesting {
     /// Reads a file, which counts as open until [`Self::leave`].
     pub(crate) fn enter(&mut self, path: &Path) -> Result<Vec<u8>> {
-        let file = File::open(path).in_file(path)?;
-        let metadata = file.metadata().in_file(path)?;
+        let unreadable = |error| Error::in_file(path, error);
+        let file = File::open(path).map_err(unreadable)?;
+        let metadata = file.metadata().map_err(unreadable)?;
         let id = (metadata.dev(), metadata.ino());
         if self.open.contains(&id) {
-            return Err(Failure::in_file(path, "the file includes itself"));
+            return Err(Error::in_file(path, "the file includes itself"));
         }
         if self.open.len() == MAX_DEPTH {
-            return Err(Failure::in_file(
+            return Err(Error::in_file(
                 path,
                 format_args!("files nest more than {MAX_DEPTH} deep"),
             ));
         }
-        let bytes = read_up_to(file, MAX_SIZE).in_file(path)?;
+        let bytes = read_up_to(file, MAX_SIZE).map_err(unreadable)?;
         if !self.seen.insert(id) && !self.open.is_empty() {
             self.reread_bytes += bytes.len().max(LEAST_REREAD_COST);
             if self.reread_bytes > MAX_REREAD_BYTES {
-                return Err(Failure::in_file(
+                return Err(Error::in_file(
                     path,
                     "files include each other too many times",
                 ));
@@ -72,33 +73,4 @@ impl Nesting {
     pub(crate) fn leave(&mut self) {
         self.open.pop();
     }
-}
-
-/// Replaces each `@FILE` with the arguments in that file; `@-` is standard input.
-pub(crate) fn expand_response_files(
-    arguments: impl IntoIterator<Item = Vec<u8>>,
-) -> Result<Vec<Vec<u8>>> {
-    let mut expanded = Vec::new();
-    let mut nesting = Nesting::default();
-    for argument in arguments {
-        expand(argument, &mut nesting, &mut expanded)?;
-    }
-    Ok(expanded)
-}
-
-fn expand(argument: Vec<u8>, nesting: &mut Nesting, expanded: &mut Vec<Vec<u8>>) -> Result<()> {
-    let path = match argument.as_slice() {
-        b"@-" => Path::new("/dev/stdin"),
-        [b'@', path @ ..] if !path.is_empty() => as_path(path),
-        _ => {
-            expanded.push(argument);
-            return Ok(());
-        }
-    };
-    let content = decode_text(nesting.enter(path)?);
-    for argument in arguments::split(&content).in_file(path)? {
-        expand(argument, nesting, expanded)?;
-    }
-    nesting.leave();
-    Ok(())
 }

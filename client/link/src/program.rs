@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Program {
+pub(crate) enum Program {
     Linker,
     Driver,
     /// Runs the command that follows it.
@@ -12,7 +12,7 @@ pub(super) enum Program {
 }
 
 impl Program {
-    pub(super) fn named(path: &OsStr) -> Option<Self> {
+    pub(crate) fn named(path: &OsStr) -> Option<Self> {
         match base_name(path) {
             "ld" | "ld.bfd" | "ld.gold" | "ld.lld" | "ld.mold" | "lld" | "gold" | "mold"
             | "wild" | "collect2" => Some(Self::Linker),
@@ -30,7 +30,7 @@ impl Program {
 }
 
 /// "gcc" for "/usr/bin/riscv64-linux-gnu-gcc-12"; empty for an option.
-pub(super) fn base_name(path: &OsStr) -> &str {
+pub(crate) fn base_name(path: &OsStr) -> &str {
     if let [b'-' | b'@', ..] = path.as_encoded_bytes() {
         return "";
     }
@@ -48,7 +48,7 @@ pub(super) fn base_name(path: &OsStr) -> &str {
 }
 
 /// 19 for "clang-19", "ld.lld-19" and "/usr/lib/llvm-19/bin/ld.lld"; `None` outside LLVM.
-pub(super) fn llvm_release(program: &OsStr) -> Option<u32> {
+pub(crate) fn llvm_release(program: &OsStr) -> Option<u32> {
     if !matches!(
         base_name(program),
         "ld.lld" | "lld" | "clang" | "clang++" | "flang"

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use super::Command;
+use subtarget_link::Command;
 
 const OBJECT: &str = "\x7fELF";
 const ARCHIVE: &str = "!<arch>\n";
@@ -28,21 +28,25 @@ fn check(files: &[(&str, &str)], line: &str, expected: &str) {
         .split(' ')
         .map(|word| word.replace('~', root).into())
         .collect();
-    let actual = match Command::new(&words, false).resolve() {
-        Ok((link, _)) => {
+    let actual = match Command::new(&words, false).resolve(&|_| false) {
+        Ok(link) => {
             let files = link.files.iter().map(|file| {
                 let mark = |is_on, name| if is_on { name } else { "" };
                 format!(
                     "{}{}{}",
-                    file.input.name,
-                    mark(file.whole_archive, ":whole"),
-                    mark(file.lazy, ":lazy")
+                    file.name,
+                    mark(file.input.whole_archive, ":whole"),
+                    mark(file.input.lazy, ":lazy")
                 )
             });
-            let symbols = link.undefined.iter().map(|symbol| format!("-u{symbol}"));
+            let symbols = link
+                .request
+                .undefined
+                .iter()
+                .map(|symbol| format!("-u{symbol}"));
             files.chain(symbols).collect::<Vec<_>>().join(" ")
         }
-        Err(failure) => [vec![failure.message], failure.notes].concat().join("; "),
+        Err(error) => [vec![error.message], error.notes].concat().join("; "),
     };
     assert_eq!(actual.replace(&format!("{root}/"), ""), expected, "{line}");
 }

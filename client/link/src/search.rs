@@ -5,15 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::program::base_name;
-use crate::failure::{Failure, Result};
-use crate::files::as_path;
-use crate::parse::link_line::LinkLine;
-use crate::parse::script;
+use crate::error::{Error, Result};
+use crate::link_line::LinkLine;
+use crate::nesting::as_path;
+use crate::program::base_name;
+use crate::script;
 
 /// GNU ld has library folders of its own, which compiler drivers rely on. ld.lld has none.
 #[derive(Default)]
-pub(super) enum Linker {
+pub(crate) enum Linker {
     #[default]
     WithoutFolders,
     Gnu(OsString),
@@ -22,7 +22,7 @@ pub(super) enum Linker {
 }
 
 impl Linker {
-    pub(super) fn named(program: &OsStr) -> Self {
+    pub(crate) fn named(program: &OsStr) -> Self {
         match base_name(program) {
             "ld" | "ld.bfd" => Self::Gnu(program.to_owned()),
             _ => Self::WithoutFolders,
@@ -64,15 +64,15 @@ impl Linker {
     }
 }
 
-pub(super) struct Search<'a> {
+pub(crate) struct Search<'a> {
     line: &'a LinkLine<'a>,
     folders: Vec<PathBuf>,
-    /// Asked for its folders only once a search has failed without them.
+    /// The linker is asked for its folders only once a search has failed without them.
     linker: Linker,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(line: &'a LinkLine<'a>, linker: Linker) -> Self {
+    pub(crate) fn new(line: &'a LinkLine<'a>, linker: Linker) -> Self {
         let linker = if line.has_script() {
             Linker::WithoutFolders
         } else {
@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
         search
     }
 
-    pub(super) fn add_script_folder(&mut self, folder: &[u8]) {
+    pub(crate) fn add_script_folder(&mut self, folder: &[u8]) {
         let folder = self.rooted(folder);
         if !self.line.nostdlib && !self.folders.contains(&folder) {
             self.folders.push(folder);
@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
     }
 
     /// The file that `-lNAME` means.
-    pub(super) fn library(&mut self, name: &[u8], static_only: bool) -> Result<PathBuf> {
+    pub(crate) fn library(&mut self, name: &[u8], static_only: bool) -> Result<PathBuf> {
         let with_suffix = |suffix: &[u8]| [b"lib", name, suffix].concat();
         let files = match name {
             [b':', file @ ..] => vec![file.to_vec()],
@@ -120,7 +120,7 @@ impl<'a> Search<'a> {
     }
 
     /// The file that `-T` or `INCLUDE` means.
-    pub(super) fn script(&mut self, name: &[u8]) -> Result<PathBuf> {
+    pub(crate) fn script(&mut self, name: &[u8]) -> Result<PathBuf> {
         let path = as_path(name);
         if path.exists() {
             return Ok(path.to_owned());
@@ -130,7 +130,7 @@ impl<'a> Search<'a> {
     }
 
     /// The file that a name in the `INPUT` or `GROUP` of `script` means.
-    pub(super) fn script_input(
+    pub(crate) fn script_input(
         &mut self,
         name: &[u8],
         script: &Path,
@@ -166,13 +166,13 @@ impl<'a> Search<'a> {
         self.in_folders(files)
     }
 
-    fn not_found(&self, what: &str) -> Failure {
-        let failure = Failure::usage(format_args!("cannot find {what}"));
+    fn not_found(&self, what: &str) -> Error {
+        let error = Error::new(format_args!("cannot find {what}"));
         if self.folders.is_empty() {
-            return failure.note("no folder was searched; name one with -L");
+            return error.note("no folder was searched; name one with -L");
         }
-        self.folders.iter().fold(failure, |failure, folder| {
-            failure.note(format_args!("searched {}", folder.display()))
+        self.folders.iter().fold(error, |error, folder| {
+            error.note(format_args!("searched {}", folder.display()))
         })
     }
 

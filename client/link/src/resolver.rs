@@ -1,53 +1,58 @@
 //! Follows a link line through libraries, scripts and thin archives, down to plain files.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::search::{Linker, Search};
-use crate::failure::{Failure, InFile, Result};
-use crate::files::Nesting;
-use crate::input::{self, Input, Kind};
-use crate::parse::elf_header::Header;
-use crate::parse::link_line::{Item, LinkLine, Mode};
-use crate::parse::script::{self, Command};
+use subtarget_proto::v1::{CheckLinkRequest, LinkInput};
+use subtarget_readers::decode_text;
+
+use crate::error::{Error, Result};
+use crate::file_kind::{Kind, thin_members};
+use crate::link_line::{Item, LinkLine, Mode};
+use crate::nesting::{Nesting, as_path};
+use crate::script::{self, Command};
+use crate::search::{Linker, Search};
 
 const DEFAULT_ENTRY: &str = "_start";
 
 #[derive(Default)]
-pub(crate) struct Link {
-    pub(crate) files: Vec<LinkFile>,
-    pub(crate) undefined: Vec<String>,
-    /// The one that the command's programs belong to, where their names tell.
-    pub(crate) toolchain: Option<String>,
-    /// The linker searches for the libraries that modules ask for.
-    pub(crate) follows_dependent_libraries: bool,
-    pub(super) emulation: Option<String>,
+pub struct Link {
+    pub files: Vec<LinkFile>,
+    /// What the command says besides its files. The caller adds the `inputs`.
+    pub request: CheckLinkRequest,
+    /// The release that the command's programs belong to, where their names tell.
+    pub llvm_release: Option<u32>,
 }
 
-pub(crate) struct LinkFile {
-    pub(crate) input: Input,
+pub struct LinkFile {
+    pub path: PathBuf,
+    /// The path as text, or `archive(member)` for a member of a thin archive.
+    pub name: String,
     /// The thin archive that it is a member of.
-    pub(crate) archive: Option<PathBuf>,
-    pub(crate) whole_archive: bool,
-    pub(crate) lazy: bool,
-    pub(super) elf: Option<Header>,
+    pub archive: Option<PathBuf>,
+    /// How the linker takes the file. The caller adds the `module`.
+    pub input: LinkInput,
 }
 
-pub(super) fn resolve(line: &LinkLine<'_>, linker: Linker) -> Result<Link> {
+pub(crate) fn resolve(
+    line: &LinkLine<'_>,
+    linker: Linker,
+    stands_in: &dyn Fn(&Path) -> bool,
+) -> Result<Link> {
     let mut resolver = Resolver {
         search: Search::new(line, linker),
         nesting: Nesting::default(),
         added: HashSet::new(),
         entry: line.entry.map(symbol),
-        link: Link {
-            files: Vec::new(),
-            undefined: line.undefined.iter().copied().map(symbol).collect(),
-            toolchain: None,
-            follows_dependent_libraries: !line.no_dependent_libraries && !line.relocatable,
-            emulation: line.emulation.map(symbol),
-        },
+        stands_in,
+        link: Link::default(),
+    };
+    resolver.link.request = CheckLinkRequest {
+        undefined: line.undefined.iter().copied().map(symbol).collect(),
+        emulation: line.emulation.map(symbol).unwrap_or_default(),
+        no_dependent_libraries: line.no_dependent_libraries || line.relocatable,
+        unfollowed: line.unfollowed.clone(),
+        ..CheckLinkRequest::default()
     };
     for &(item, mode) in &line.items {
         resolver.item(item, mode)?;
@@ -55,13 +60,15 @@ pub(super) fn resolve(line: &LinkLine<'_>, linker: Linker) -> Result<Link> {
     let Resolver {
         mut link, entry, ..
     } = resolver;
-    link.undefined
+    link.request
+        .undefined
         .extend(entry.or_else(|| (!line.relocatable).then(|| DEFAULT_ENTRY.to_owned())));
     Ok(link)
 }
 
 struct Resolver<'a> {
     search: Search<'a>,
+    stands_in: &'a dyn Fn(&Path) -> bool,
     nesting: Nesting,
     added: HashSet<(PathBuf, Mode)>,
     entry: Option<String>,
@@ -71,17 +78,7 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     fn item(&mut self, item: Item<'_>, mode: Mode) -> Result<()> {
         match item {
-            Item::File(_) if mode.binary => Ok(()),
-            Item::File(name) => {
-                let input = Input::from_argument(OsStr::from_bytes(name))?;
-                match input.path() {
-                    Some(path) => self.file(path.to_owned(), mode),
-                    None => {
-                        self.push(input, Kind::Other, mode, None);
-                        Ok(())
-                    }
-                }
-            }
+            Item::File(name) => self.file(as_path(name).to_owned(), mode),
             Item::Library(name) => {
                 let path = self.search.library(name, mode.static_only)?;
                 self.file(path, mode)
@@ -100,45 +97,61 @@ impl Resolver<'_> {
             return Ok(());
         }
         let path = &key.0;
-        match Kind::of(path)? {
+        let kind = if (self.stands_in)(path) {
+            Kind::Other
+        } else {
+            Kind::of(path)?
+        };
+        match kind {
             Kind::Script => self.script(path, mode)?,
             Kind::ThinArchive => {
                 let mode = Mode {
                     lazy: !mode.whole_archive,
                     ..mode
                 };
-                for (member, kind) in input::thin_members(path, &mut self.nesting)? {
-                    self.push(member, kind, mode, Some(path));
+                for member in thin_members(path, &mut self.nesting)? {
+                    self.push(member.path, member.name, member.kind, mode, Some(path));
                 }
             }
-            Kind::Object(Some(header)) if header.is_shared && mode.static_only => {
+            Kind::SharedLibrary if mode.static_only => {
                 let problem = "a shared library cannot be linked after -static, -Bstatic, -n or -N, or with -r";
-                return Err(Failure::in_file(path, problem).note(
+                return Err(Error::in_file(path, problem).note(
                     "name its archive instead; or, except with -r, put -Bdynamic before it",
                 ));
             }
-            kind => self.push(Input::file(path.clone()), kind, mode, None),
+            kind => self.push(path.clone(), path.display().to_string(), kind, mode, None),
         }
         self.added.insert(key);
         Ok(())
     }
 
-    fn push(&mut self, input: Input, kind: Kind, mode: Mode, archive: Option<&Path>) {
+    fn push(
+        &mut self,
+        path: PathBuf,
+        name: String,
+        kind: Kind,
+        mode: Mode,
+        archive: Option<&Path>,
+    ) {
         self.link.files.push(LinkFile {
-            input,
+            path,
+            name,
             archive: archive.map(Path::to_owned),
-            whole_archive: mode.whole_archive && !matches!(kind, Kind::Object(_)),
-            lazy: mode.lazy && kind != Kind::Archive,
-            elf: kind.elf_header(),
+            input: LinkInput {
+                whole_archive: mode.whole_archive && matches!(kind, Kind::Archive | Kind::Other),
+                lazy: mode.lazy && kind != Kind::Archive,
+                ..LinkInput::default()
+            },
         });
     }
 
     fn script(&mut self, path: &Path, mut mode: Mode) -> Result<()> {
-        let content = subtarget_input::decode_text(self.nesting.enter(path)?);
-        for command in script::parse(&content).in_file(path)? {
+        let content = self.nesting.enter(path)?;
+        let text = decode_text(&content);
+        for command in script::parse(&text).map_err(|error| Error::in_file(path, error))? {
             self.command(command, path, &mut mode)
-                .map_err(|failure: Failure| {
-                    failure.note(format_args!(
+                .map_err(|error: Error| {
+                    error.note(format_args!(
                         "reached through the linker script {}",
                         path.display()
                     ))
@@ -163,7 +176,7 @@ impl Resolver<'_> {
             Command::Entry(name) => {
                 self.entry.get_or_insert_with(|| symbol(name));
             }
-            Command::Extern(name) => self.link.undefined.push(symbol(name)),
+            Command::Extern(name) => self.link.request.undefined.push(symbol(name)),
             Command::Target(format) => mode.binary = format == b"binary",
         }
         Ok(())

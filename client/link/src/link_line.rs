@@ -1,19 +1,22 @@
 //! Reads the arguments of ld.lld or GNU ld, for what decides which files and symbols take part.
 
+use subtarget_proto::v1::Unfollowed;
+use subtarget_proto::v1::unfollowed::Effect;
+
 /// The options that apply to the inputs after them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Mode {
+pub struct Mode {
     /// `-lNAME` finds only `libNAME.a`.
-    pub(crate) static_only: bool,
-    pub(crate) whole_archive: bool,
+    pub static_only: bool,
+    pub whole_archive: bool,
     /// Between `--start-lib` and `--end-lib`.
-    pub(crate) lazy: bool,
+    pub lazy: bool,
     /// Files are data to embed, whatever they hold.
-    pub(crate) binary: bool,
+    pub binary: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Item<'a> {
+pub enum Item<'a> {
     File(&'a [u8]),
     /// The value of `-l`.
     Library(&'a [u8]),
@@ -21,60 +24,25 @@ pub(crate) enum Item<'a> {
     Script(&'a [u8]),
 }
 
-/// An option that can change the verdict, and that the check does not follow.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Unmodelled {
-    pub(crate) spelling: String,
-    pub(crate) effect: Effect,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Effect {
-    Files,
-    Members,
-    LtoTarget,
-    LtoMode,
-    FatObjects,
-    AcceptsMismatches,
-    RequiresProperty,
-    Protection,
-}
-
-impl Effect {
-    /// What the option does, to follow its spelling in a sentence.
-    pub(crate) fn phrase(self) -> &'static str {
-        match self {
-            Self::Files => "changes which files are read",
-            Self::Members => "changes which archive members are loaded",
-            Self::LtoTarget => "changes the target that bitcode is compiled for",
-            Self::LtoMode => "overrides each module's LTO mode",
-            Self::FatObjects => "links the bitcode inside fat objects in place of their code",
-            Self::AcceptsMismatches => "makes the linker accept some mismatches",
-            Self::RequiresProperty => "makes a missing property fail the link",
-            Self::Protection => "overrides the protection that the inputs declare",
-        }
-    }
-}
-
 #[derive(Debug, Default)]
-pub(crate) struct LinkLine<'a> {
-    pub(crate) items: Vec<(Item<'a>, Mode)>,
+pub struct LinkLine<'a> {
+    pub items: Vec<(Item<'a>, Mode)>,
     /// Every `-L`; each applies to every `-l`, also to those before it.
-    pub(crate) folders: Vec<&'a [u8]>,
-    pub(crate) sysroot: &'a [u8],
-    pub(crate) undefined: Vec<&'a [u8]>,
-    pub(crate) entry: Option<&'a [u8]>,
-    pub(crate) emulation: Option<&'a [u8]>,
-    pub(crate) relocatable: bool,
+    pub folders: Vec<&'a [u8]>,
+    pub sysroot: &'a [u8],
+    pub undefined: Vec<&'a [u8]>,
+    pub entry: Option<&'a [u8]>,
+    pub emulation: Option<&'a [u8]>,
+    pub relocatable: bool,
     /// Only the folders of `-L` are searched.
-    pub(crate) nostdlib: bool,
+    pub nostdlib: bool,
     /// The libraries that modules ask for are not searched.
-    pub(crate) no_dependent_libraries: bool,
-    pub(crate) unmodelled: Vec<Unmodelled>,
+    pub no_dependent_libraries: bool,
+    pub unfollowed: Vec<Unfollowed>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
     #[error("the linker option {0} lacks its value")]
     MissingValue(String),
     #[error("the linker option {0} has no {1} before it")]
@@ -82,7 +50,7 @@ pub(crate) enum Error {
 }
 
 /// `arguments` are without the linker's name, and with response files expanded.
-pub(crate) fn parse(arguments: &[Vec<u8>]) -> Result<LinkLine<'_>, Error> {
+pub fn parse(arguments: &[Vec<u8>]) -> Result<LinkLine<'_>, Error> {
     let mut parser = Parser::default();
     let mut arguments = arguments.iter().map(Vec::as_slice).peekable();
     while let Some(argument) = arguments.next() {
@@ -162,8 +130,8 @@ impl<'a> Parser<'a> {
             "no-fat-lto-objects" => self.uses_fat_objects = false,
             _ => self
                 .line
-                .unmodelled
-                .extend(unmodelled(name, &String::from_utf8_lossy(value))),
+                .unfollowed
+                .extend(unfollowed(name, &String::from_utf8_lossy(value))),
         }
         Ok(())
     }
@@ -177,8 +145,8 @@ impl<'a> Parser<'a> {
         }
         if self.uses_fat_objects {
             self.line
-                .unmodelled
-                .extend(unmodelled("fat-lto-objects", ""));
+                .unfollowed
+                .extend(unfollowed("fat-lto-objects", ""));
         }
         for (_, mode) in &mut self.line.items {
             mode.static_only |= self.line.relocatable;
@@ -188,19 +156,8 @@ impl<'a> Parser<'a> {
 }
 
 impl LinkLine<'_> {
-    /// Forgets the options that act only on bitcode, for a link whose inputs are all ELF.
-    pub(crate) fn forget_lto_options(&mut self) {
-        let options = &mut self.unmodelled;
-        if options
-            .iter()
-            .all(|option| option.effect != Effect::FatObjects)
-        {
-            options.retain(|option| !matches!(option.effect, Effect::LtoTarget | Effect::LtoMode));
-        }
-    }
-
     /// Whether a script replaces the linker's own.
-    pub(crate) fn has_script(&self) -> bool {
+    pub fn has_script(&self) -> bool {
         self.items
             .iter()
             .any(|(item, _)| matches!(item, Item::Script(_)))
@@ -272,7 +229,7 @@ const DEFAULT_CPUS: &[&str] = &[
     "pentium4",
 ];
 
-fn unmodelled(name: &str, value: &str) -> Option<Unmodelled> {
+fn unfollowed(name: &str, value: &str) -> Option<Unfollowed> {
     let (key, setting) = value.split_once('=').unwrap_or((value, ""));
     let effect = match (name, key.trim_start_matches('-'), setting) {
         ("plugin-opt" | "mllvm", "mcpu", cpu) if DEFAULT_CPUS.contains(&cpu) => return None,
@@ -297,5 +254,8 @@ fn unmodelled(name: &str, value: &str) -> Option<Unmodelled> {
         (_, "") => format!("--{name}"),
         _ => format!("--{name}={value}"),
     };
-    Some(Unmodelled { spelling, effect })
+    Some(Unfollowed {
+        effect: effect.into(),
+        spelling,
+    })
 }

@@ -1,7 +1,7 @@
 //! Finds the commands of a linker script that change a link's inputs, and passes over the rest.
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Command<'a> {
+pub enum Command<'a> {
     /// A file or `-lNAME` of `INPUT`, `GROUP` or `AS_NEEDED`.
     Input(&'a [u8]),
     Startup(&'a [u8]),
@@ -15,13 +15,13 @@ pub(crate) enum Command<'a> {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {problem}")]
-pub(crate) struct Error {
-    pub(crate) line: usize,
-    pub(crate) problem: &'static str,
+pub struct Error {
+    pub line: usize,
+    pub problem: &'static str,
 }
 
 /// Whether a file that begins with `head` is a script. To a linker, an empty file is one.
-pub(crate) fn is_script(head: &[u8]) -> bool {
+pub fn is_script(head: &[u8]) -> bool {
     if head.contains(&0) {
         return false;
     }
@@ -40,7 +40,7 @@ pub(crate) fn is_script(head: &[u8]) -> bool {
     is_command || (is_symbol && assigns && !word.starts_with(b"source_filename"))
 }
 
-pub(crate) fn parse(text: &[u8]) -> Result<Vec<Command<'_>>, Error> {
+pub fn parse(text: &[u8]) -> Result<Vec<Command<'_>>, Error> {
     let mut lexer = Lexer::new(text);
     let mut commands = Vec::new();
     let mut closers = Vec::new();
