@@ -19,7 +19,7 @@ const ALLOWED: [(&str, &[&str]); 9] = [
     ),
     ("subtarget-rules", &[]),
     ("subtarget-readers", &["object", "subtarget-rules"]),
-    ("subtarget-migrations", &[]),
+    ("subtarget-migrations", &["sled"]),
     (
         "subtarget-cache",
         &["redis", "sled", "subtarget-migrations", "tokio"],
