@@ -1,9 +1,12 @@
 //! Static libraries and rlibs, in the GNU, BSD and thin forms.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use object::archive::{Header, MAGIC, TERMINATOR, THIN_MAGIC};
 use object::read::archive::ArchiveFile;
 use subtarget_rules::ir_type::lexer::decimal;
+use subtarget_rules::summary::{Listing, SymbolKind, Symbols};
 
 use crate::budget::Budget;
 use crate::error::{ReadError, Result, bail};
@@ -12,11 +15,18 @@ use crate::format::Format;
 /// A member's name may be as long as a path. Answers repeat it wherever they mention the member.
 const MAX_NAME: usize = 4096;
 
-/// Calls `read` with the name and the bytes of each member that holds code.
+pub(crate) struct Member<'a> {
+    pub(crate) name: &'a str,
+    /// The member's header begins somewhere from here on, and before its data.
+    end_of_previous: u64,
+    pub(crate) data: Range<usize>,
+}
+
+/// Calls `read` with each member that holds code.
 pub(crate) fn for_each_member(
     bytes: &[u8],
     budget: &Budget,
-    mut read: impl FnMut(&str, &[u8]) -> Result<()>,
+    mut read: impl FnMut(&Member) -> Result<()>,
 ) -> Result<()> {
     let damaged = |offset: u64| {
         ReadError::damaged(format_args!(
@@ -40,12 +50,56 @@ pub(crate) fn for_each_member(
         let Ok(data) = member.data(bytes) else {
             return Err(ReadError::damaged("the archive ends within this member").in_member(&name));
         };
-        end_of_last = member.file_range().0 + member.size();
+        let start = member.file_range().0;
+        let found = Member {
+            name: &name,
+            end_of_previous: end_of_last,
+            data: start as usize..start as usize + data.len(),
+        };
+        end_of_last = start + member.size();
         if Format::of(data).is_archive_member() {
-            read(&name, data).map_err(|why| why.in_member(&name))?;
+            read(&found).map_err(|why| why.in_member(&name))?;
         }
     }
     Ok(())
+}
+
+/// The offsets of the members that an archive's index lists, sorted; `None` without an index.
+pub(crate) struct Index(Option<Vec<u64>>);
+
+impl Index {
+    pub(crate) fn read(bytes: &[u8]) -> Self {
+        let symbols = ArchiveFile::parse(bytes).and_then(|archive| archive.symbols());
+        Self(symbols.ok().flatten().map(|symbols| {
+            // Without GCC's plugin, `ar` lists only this marker of a slim object.
+            let symbols = symbols.map_while(Result::ok);
+            let listed = symbols.filter(|symbol| symbol.name() != b"__gnu_lto_slim");
+            let mut offsets: Vec<u64> = listed.map(|symbol| symbol.offset().0).collect();
+            offsets.sort_unstable();
+            offsets
+        }))
+    }
+
+    pub(crate) fn listing(&self, member: &Member, symbols: &Symbols) -> Listing {
+        let Some(offsets) = &self.0 else {
+            return Listing::NoIndex;
+        };
+        let next = offsets.get(offsets.partition_point(|&it| it < member.end_of_previous));
+        let mut table = symbols
+            .lto
+            .as_ref()
+            .map_or(symbols, |lto| &lto.symbols)
+            .table
+            .iter();
+        let is_reference = |kind| matches!(kind, SymbolKind::Undefined | SymbolKind::WeakUndefined);
+        if next.is_some_and(|&offset| offset < member.data.start as u64)
+            || table.all(|(_, symbol)| is_reference(symbol.kind))
+        {
+            Listing::Listed
+        } else {
+            Listing::Unlisted
+        }
+    }
 }
 
 /// An archive that only names its members.

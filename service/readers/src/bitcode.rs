@@ -13,6 +13,7 @@ mod bits;
 pub(crate) mod block;
 mod constants;
 mod container;
+mod derived_symbols;
 mod functions;
 mod globals;
 mod irsymtab;
@@ -25,7 +26,7 @@ mod table;
 mod types;
 
 use foldhash::HashSet;
-use subtarget_rules::summary::{IrForm, IrSummary, Lto};
+use subtarget_rules::summary::{Gap, IrForm, IrSummary, Lto};
 
 use crate::context::Context;
 use crate::error::{Result, bail};
@@ -35,6 +36,7 @@ use crate::kinds::{Kind, ModuleFacts};
 use attribute_tables::AttributeTables;
 use constants::Constants;
 use container::Container;
+use irsymtab::PreparedTable;
 use module::Module;
 use types::TypeTable;
 
@@ -70,7 +72,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let budget = context.budget;
     let container = Container::read(bytes, budget)?;
     let mut builder = ModuleBuilder::new(context);
-    let mut lacks_symbols = context.kinds.contains(Kind::Symbols);
+    let mut lacks_symbols = context.kinds.has_symbols();
     let (mut heading, mut known) = (None::<IrSummary>, HashSet::default());
     for (position, at) in container.modules.iter().enumerate() {
         let module = Module::read(at, budget, context.memos)?;
@@ -88,11 +90,12 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
         if lacks_symbols {
             let naming = Naming::of(&module.data_layout()?);
             if position == 0
-                && let Some(all) = irsymtab::prepared(&container, naming, budget)?
+                && let Some(table) = PreparedTable::of(&container)
+                && let Some(all) = table.read(naming, budget)?
             {
                 (builder.symbols, lacks_symbols) = (all, false);
             } else {
-                let (globals, asm) = (module.symbols(), module.assembly()?);
+                let (globals, asm) = (module.symbols(at)?, module.assembly()?);
                 ir::symbols::add_all(&mut builder.symbols, &globals, &asm, naming);
             }
         }
@@ -106,6 +109,9 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let Some(heading) = heading else {
         bail!("the bitcode holds no module; the file may be truncated");
     };
+    if container.modules.len() > 1 + usize::from(heading.lto == Lto::Split) {
+        builder.symbols.note(Gap::SeveralModules);
+    }
     Ok(builder.finish(heading))
 }
 
@@ -125,16 +131,23 @@ fn read_heading<'a>(
         .map(|block| metadata::read(block, &mut tables.constants, &mut tables.types, context));
     let named = named.transpose()?.unwrap_or_default();
     let strings = &mut context.memos.strings;
+    let (lto, triple) = if module.is_summary_only() {
+        let triple = PreparedTable::of(container).map(|table| table.triple);
+        (Lto::SummaryOnly, strings.intern(triple.unwrap_or_default()))
+    } else {
+        let lto = if module.is_thin() {
+            Lto::Thin
+        } else {
+            Lto::Full
+        };
+        (lto, strings.intern(&module.triple()?))
+    };
     Ok(IrSummary {
         form: IrForm::Bitcode {
             producer: strings.intern(&container.producer),
         },
-        lto: if module.is_thin() {
-            Lto::Thin
-        } else {
-            Lto::Full
-        },
-        triple: strings.intern(&module.triple()?),
+        lto,
+        triple,
         flags: named.flags,
         groups: Vec::new(),
         names_libraries: named.names_libraries,

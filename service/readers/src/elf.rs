@@ -1,21 +1,34 @@
 //! ELF objects, shared libraries and executables.
 
+mod addressing;
 mod build_attributes;
+mod dynamic;
+mod gcc_lto;
+mod library_symbols;
+mod object_symbols;
 mod properties;
+mod relocations;
 mod symtab;
 
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
-use subtarget_rules::summary::{Body, ElfKind, ElfSummary, GnuProperty};
+use subtarget_rules::summary::{
+    Body, ElfKind, ElfSummary, EmbeddedLto, Gap, GnuProperty, IrForm, IrSummary, LtoCompiler,
+    Symbols,
+};
 
 use crate::budget::Budget;
 use crate::bytes::Bytes;
 use crate::context::Context;
 use crate::error::{ReadError, Result, bail};
-use crate::kinds::{Kind, ModuleFacts, ModuleParts};
+use crate::kinds::{Kind, Kinds, ModuleFacts, ModuleParts};
+pub use dynamic::Dynamic;
+use symtab::Names;
 
 /// The type of the section `.deplibs`.
 const DEPENDENT_LIBRARIES: u32 = 0x6fff_4c04;
+/// The type of the section `.llvm.lto`, which holds the bitcode of a fat object.
+const LLVM_LTO: u32 = 0x6fff_4c0c;
 
 pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     if is_32_bit(bytes) {
@@ -102,19 +115,59 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
     }
 
     fn read(&self, context: &mut Context) -> Result<ModuleFacts> {
-        let summary = self.summary(context)?;
+        let mut summary = self.summary(context)?;
         if summary.kind == ElfKind::Relocatable && self.is_slim_gcc_lto()? {
-            bail!(Unsupported: "it holds only GCC's LTO code, which ld.lld ignores; add -ffat-lto-objects");
+            summary.kind = ElfKind::SlimLto;
         }
         let mut parts = ModuleParts::default();
-        if context.kinds.contains(Kind::Symbols) {
-            parts.symbols = self.linked_symbols(summary.kind, context.budget)?;
+        if context.kinds.has_symbols() {
+            parts.link_symbols = self.symbols(summary.kind, context)?;
+        }
+        if context.kinds.contains(Kind::References) && summary.kind.is_relocatable() {
+            parts.references = self.references().unwrap_or_default();
         }
         if context.kinds.contains(Kind::Interfaces) {
             parts.interfaces.vector_names = self.vector_names(context.budget)?;
         }
         let body = Body::Elf(summary);
         Ok(ModuleFacts { body, parts })
+    }
+
+    fn symbols(&self, kind: ElfKind, context: &mut Context) -> Result<Symbols> {
+        if kind == ElfKind::Shared {
+            return Ok(self.library_symbols(context.budget)?.symbols);
+        }
+        let mut builder = self.object_symbols(context.budget)?;
+        match self.embedded_lto(context) {
+            Ok(lto) => builder.symbols.lto = lto.map(Box::new),
+            Err(_) => builder.note(Gap::Damaged),
+        }
+        Ok(builder.symbols)
+    }
+
+    fn embedded_lto(&self, context: &mut Context) -> Result<Option<EmbeddedLto>> {
+        let budget = &Budget::for_part(self.bytes.len());
+        let Some(section) = self.section_of_type(elf::SectionType(LLVM_LTO)) else {
+            return self.gcc_lto(budget);
+        };
+        let mut context = Context {
+            kinds: Kinds::of(&[Kind::LinkSymbols]),
+            max_nesting: context.max_nesting,
+            budget,
+            memos: context.memos,
+        };
+        let module = crate::bitcode::read(self.data(section)?, &mut context)?;
+        let Body::Ir(IrSummary {
+            form: IrForm::Bitcode { producer },
+            ..
+        }) = module.body
+        else {
+            return Ok(None);
+        };
+        Ok(Some(EmbeddedLto {
+            compiler: LtoCompiler::Llvm { producer },
+            symbols: module.parts.link_symbols,
+        }))
     }
 
     fn summary(&self, context: &mut Context) -> Result<ElfSummary> {
@@ -144,10 +197,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
 
     fn survey_sections(&self, budget: &Budget) -> Result<Survey<'a>> {
         let endian = self.endian;
-        let names = match self.header.shstrndx(endian, self.bytes) {
-            Ok(index) => self.data_at(index)?,
-            Err(_) => &[],
-        };
+        let names = self.section_names()?;
         let mut survey = Survey::default();
         for section in self.real_sections() {
             let kind = section.sh_type(endian);
@@ -155,10 +205,10 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             let is_code = section.sh_flags(endian).0 & elf::SHF_EXECINSTR.0 != 0;
             survey.has_code |= is_code && !data.is_empty();
             survey.names_libraries |= kind.0 == DEPENDENT_LIBRARIES && !data.is_empty();
-            let name = names.get(section.sh_name(endian) as usize..);
+            let name = names.from(section.sh_name(endian));
             if kind.0 == build_attributes::SECTION_TYPE {
                 survey.attribute_sections.push(data);
-            } else if name.is_some_and(|name| name.starts_with(b".note.gnu.property\0")) {
+            } else if name.starts_with(b".note.gnu.property\0") {
                 let align = section.sh_addralign(endian).into();
                 let found = self.properties(data, align, budget)?;
                 survey.properties.extend(found);
@@ -169,8 +219,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
 
     fn survey_segments(&self, budget: &Budget) -> Result<Survey<'a>> {
         let endian = self.endian;
-        let segments = self.header.program_headers(endian, self.bytes);
-        let segments = segments.map_err(|_| damaged("segment table"))?;
+        let segments = self.segments()?;
         // A property segment repeats a part of a note segment. Older linkers write only the latter.
         let has = |kind| segments.iter().any(|found| found.p_type(endian) == kind);
         let notes = if has(elf::PT_GNU_PROPERTY) {
@@ -204,6 +253,21 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
     fn real_sections(&self) -> impl Iterator<Item = &'a H::SectionHeader> {
         let sections = self.sections.iter().skip(1);
         sections.filter(|section| section.sh_type(self.endian) != elf::SHT_NULL)
+    }
+
+    fn section_of_type(&self, kind: elf::SectionType) -> Option<&'a H::SectionHeader> {
+        let mut sections = self.real_sections();
+        sections.find(|section| section.sh_type(self.endian) == kind)
+    }
+
+    fn section_names(&self) -> Result<Names<'a>> {
+        let index = self.header.shstrndx(self.endian, self.bytes);
+        index.map_or(Ok(Names::default()), |index| self.data_at(index).map(Names))
+    }
+
+    fn segments(&self) -> Result<&'a [H::ProgramHeader]> {
+        let segments = self.header.program_headers(self.endian, self.bytes);
+        segments.map_err(|_| damaged("segment table"))
     }
 
     /// A section's contents; empty for `NOBITS`.

@@ -9,13 +9,14 @@ use foldhash::HashMap;
 use subtarget_rules::ir_type::Types;
 use subtarget_rules::summary::{
     Attributes, Body, Function, FunctionGroup, FunctionTable, Interfaces, IrSummary, Kernel,
-    KernelParameter, SymbolTable,
+    KernelParameter,
 };
 
 use crate::budget::Budget;
 use crate::context::Context;
 use crate::error::Result;
 use crate::kinds::{Kind, Kinds, ModuleFacts, ModuleParts};
+use crate::symbols_builder::SymbolsBuilder;
 use crate::vector_names::VectorNames;
 use attributes::FunctionAttributes;
 
@@ -37,7 +38,7 @@ pub(crate) struct ModuleBuilder<'a> {
     group_positions: HashMap<Attributes, u32>,
     functions: FunctionTable,
     kernels: Vec<Kernel>,
-    pub(crate) symbols: SymbolTable,
+    pub(crate) symbols: SymbolsBuilder,
     pub(crate) vector_names: VectorNames,
     pub(crate) types: Types,
 }
@@ -51,7 +52,7 @@ impl<'a> ModuleBuilder<'a> {
             group_positions: HashMap::default(),
             functions: FunctionTable::default(),
             kernels: Vec::new(),
-            symbols: SymbolTable::default(),
+            symbols: SymbolsBuilder::default(),
             vector_names: VectorNames::default(),
             types: Types::default(),
         }
@@ -115,12 +116,16 @@ impl<'a> ModuleBuilder<'a> {
     /// `summary` is what the module says of itself as a whole; this adds its function groups.
     pub(crate) fn finish(self, mut summary: IrSummary) -> ModuleFacts {
         summary.groups = self.groups;
-        let mut parts = ModuleParts::default();
-        (parts.functions, parts.symbols) = (self.functions, self.symbols);
-        parts.interfaces = Interfaces {
+        let interfaces = Interfaces {
             vector_names: self.vector_names.into_sorted(),
             kernels: self.kernels,
             types: self.types,
+        };
+        let parts = ModuleParts {
+            functions: self.functions,
+            link_symbols: self.symbols.symbols,
+            interfaces,
+            ..ModuleParts::default()
         };
         let body = Body::Ir(summary);
         ModuleFacts { body, parts }

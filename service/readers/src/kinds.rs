@@ -4,7 +4,8 @@ use get_size2::GetSize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtarget_rules::summary::{
-    Body, FileSummary, FunctionTable, Interfaces, ModuleSummary, Str, SymbolTable,
+    Body, FileSummary, FunctionTable, Interfaces, ModuleSummary, References, Str, SymbolTable,
+    Symbols,
 };
 
 /// The last byte of a summary's cache key.
@@ -82,7 +83,11 @@ macro_rules! kinds {
 
         impl Facts {
             pub(crate) fn push(&mut self, member: Option<Str>, module: ModuleFacts, kinds: Kinds) {
-                let ModuleFacts { body, parts } = module;
+                let ModuleFacts { body, mut parts } = module;
+                if kinds.contains(Kind::Symbols) {
+                    let all = parts.link_symbols.table.iter();
+                    parts.symbols = all.map(|(name, symbol)| (name, symbol.kind)).collect();
+                }
                 self.summary.modules.push(ModuleSummary { member, body });
                 $(if kinds.contains(Kind::$kind) {
                     self.$field.push(parts.$field);
@@ -97,6 +102,8 @@ kinds! {
     Functions { functions: FunctionTable, tag: 0xb2, version: 2 }
     Symbols { symbols: SymbolTable, tag: 0xb3, version: 2 }
     Interfaces { interfaces: Interfaces, tag: 0xb4, version: 2 }
+    LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 3 }
+    References { references: References, tag: 0xb6, version: 1 }
 }
 
 /// What a plain file or one archive member says.
@@ -131,6 +138,10 @@ impl Kinds {
 
     pub const fn contains(self, kind: Kind) -> bool {
         self.0 & 1 << kind as u8 != 0
+    }
+
+    pub(crate) fn has_symbols(self) -> bool {
+        self.contains(Kind::Symbols) || self.contains(Kind::LinkSymbols)
     }
 
     pub fn iter(self) -> impl Iterator<Item = Kind> + Clone {

@@ -15,13 +15,16 @@ mod ir;
 mod ir_text;
 mod kinds;
 mod memo;
+mod symbols_builder;
 mod vector_names;
-mod versioned_name;
 
+use std::ops::Range;
+
+use archive::Index;
 pub use archive::ThinArchive;
 use budget::Budget;
 use context::{Context, Memos};
-pub use elf::ElfHeader;
+pub use elf::{Dynamic, ElfHeader};
 pub use error::{ReadError, ReadErrorKind};
 use error::{Result, bail};
 pub use format::Format;
@@ -66,12 +69,32 @@ impl Reader {
             facts.push(None, read_module(bytes, &mut context)?, kinds);
             return Ok(facts);
         }
-        archive::for_each_member(bytes, budget, |name, data| {
-            facts.push(Some(name.into()), read_module(data, &mut context)?, kinds);
+        let index = kinds.has_symbols().then(|| Index::read(bytes));
+        archive::for_each_member(bytes, budget, |member| {
+            let mut module = read_module(&bytes[member.data.clone()], &mut context)?;
+            if let Some(index) = &index {
+                let symbols = &mut module.parts.link_symbols;
+                symbols.listing = index.listing(member, symbols);
+            }
+            facts.push(Some(member.name.into()), module, kinds);
             Ok(())
         })?;
         Ok(facts)
     }
+}
+
+/// Where the modules of a file lie, in the order of its summary. Each can be read by itself.
+pub fn module_ranges(bytes: &[u8]) -> Result<Vec<Range<usize>>, ReadError> {
+    let mut ranges = Vec::new();
+    if Format::of(bytes) != Format::Archive {
+        ranges.push(0..bytes.len());
+        return Ok(ranges);
+    }
+    archive::for_each_member(bytes, &Budget::for_file(bytes.len()), |member| {
+        ranges.push(member.data.clone());
+        Ok(())
+    })?;
+    Ok(ranges)
 }
 
 fn read_module(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {

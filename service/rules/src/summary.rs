@@ -1,14 +1,16 @@
 //! What a file says about its target, for any toolchain.
 //!
-//! A file becomes four records. [`FileSummary`] is small and every rule reads it. The others are
+//! A file becomes several records. [`FileSummary`] is small and every rule reads it. The others are
 //! bulky and few rules need them; each holds one entry for every module of the summary, in order:
-//! [`FunctionTable`], [`SymbolTable`] and [`Interfaces`].
+//! [`FunctionTable`], [`Symbols`], [`References`] and [`Interfaces`].
 
 mod elf;
 mod ir;
 mod names;
+mod references;
 mod stored;
 mod string;
+mod symbols;
 
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
@@ -16,8 +18,10 @@ use serde::{Deserialize, Serialize};
 pub use elf::*;
 pub use ir::*;
 pub use names::*;
+pub use references::*;
 pub use stored::{from_bytes, to_bytes};
 pub use string::Str;
+pub use symbols::*;
 
 use crate::{Text, TextPart, text};
 

@@ -9,12 +9,12 @@ use super::operands::Fields;
 use crate::budget::Budget;
 use crate::error::{Result, bail};
 use crate::ir::is_kernel_convention;
-use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::ir::symbols::Linkage;
 
-const VARIABLE: u32 = 7;
-const FUNCTION: u32 = 8;
-const ALIAS: u32 = 14;
-const IFUNC: u32 = 18;
+pub(super) const VARIABLE: u32 = 7;
+pub(super) const FUNCTION: u32 = 8;
+pub(super) const ALIAS: u32 = 14;
+pub(super) const IFUNC: u32 = 18;
 
 /// The names of the globals of one or more modules, end to end.
 #[derive(Clone, Copy)]
@@ -39,22 +39,6 @@ impl<'a> StringTable<'a> {
         let checked = self.text.get(global.name());
         checked.map_or_else(|| String::from_utf8_lossy(self.name(global)), Cow::Borrowed)
     }
-
-    pub(super) fn symbol(&self, global: &GlobalRecord) -> Global<'a> {
-        let (kind, is_declaration) = match global.form {
-            Form::Variable { is_declaration } => (GlobalKind::Variable, is_declaration),
-            Form::Declaration => (GlobalKind::Function, true),
-            Form::Definition(_) => (GlobalKind::Function, false),
-            Form::Alias => (GlobalKind::Alias, false),
-            Form::Ifunc { .. } => (GlobalKind::Ifunc, false),
-        };
-        Global {
-            name: self.name(global).into(),
-            kind,
-            linkage: global.linkage,
-            is_declaration,
-        }
-    }
 }
 
 /// This is kept small, since a linked program has hundreds of thousands.
@@ -73,13 +57,9 @@ impl GlobalRecord {
 
 #[derive(Clone, Copy)]
 pub(super) enum Form {
-    Variable {
-        is_declaration: bool,
-    },
-    /// A function without a body.
-    Declaration,
+    /// A variable, an alias, or a function without a body.
+    Other,
     Definition(Definition),
-    Alias,
     Ifunc {
         resolver: u32,
     },
@@ -100,6 +80,7 @@ pub(super) struct Collector<'a> {
     pub(super) globals: Vec<GlobalRecord>,
     pub(super) names: StringTable<'a>,
     pub(super) budget: &'a Budget,
+    pub(super) has_types: bool,
 }
 
 impl<'a> Visitor<'a> for Collector<'a> {
@@ -115,13 +96,13 @@ impl<'a> Visitor<'a> for Collector<'a> {
         };
         (self.budget).charge(size_of::<GlobalRecord>() + size as usize)?;
         let form = match code {
-            // The operand is the initialiser.
-            VARIABLE => Form::Variable {
-                is_declaration: fifth == 0,
-            },
-            FUNCTION if fifth != 0 => Form::Declaration,
-            FUNCTION => {
-                let [attribute_list] = operands.require()?;
+            FUNCTION if fifth == 0 => 'defined: {
+                let attribute_list = match operands.require() {
+                    Ok([list]) => list,
+                    // A file for the thin link has no types, and its records end with the linkage.
+                    Err(_) if !self.has_types => break 'defined Form::Other,
+                    Err(error) => return Err(error),
+                };
                 operands.pass(7);
                 let [comdat] = operands.require()?;
                 Form::Definition(Definition {
@@ -131,10 +112,10 @@ impl<'a> Visitor<'a> for Collector<'a> {
                     in_comdat: comdat != 0,
                 })
             }
-            ALIAS => Form::Alias,
-            _ => Form::Ifunc {
+            IFUNC => Form::Ifunc {
                 resolver: narrow(fifth),
             },
+            _ => Form::Other,
         };
         self.globals.push(GlobalRecord {
             name: offset as u32..end,
@@ -145,7 +126,7 @@ impl<'a> Visitor<'a> for Collector<'a> {
     }
 }
 
-fn linkage(code: u64) -> Linkage {
+pub(super) fn linkage(code: u64) -> Linkage {
     match code {
         3 | 9 | 13 | 14 => Linkage::Local,
         1 | 4 | 7 | 10 | 11 | 16..=19 => Linkage::Weak,

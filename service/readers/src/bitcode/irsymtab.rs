@@ -2,74 +2,117 @@
 //! symbols of module assembly.
 
 use object::Endianness;
-use subtarget_rules::summary::{SymbolKind, SymbolTable};
+use subtarget_rules::summary::{Symbol, SymbolKind, SymbolType, Visibility};
 
 use super::container::Container;
 use crate::budget::Budget;
 use crate::bytes::Bytes;
 use crate::error::Result;
 use crate::ir::symbols::Naming;
+use crate::symbols_builder::SymbolsBuilder;
 
 /// Other versions may be laid out differently. LLVM 14 to 22 write this one.
 const VERSION: u32 = 3;
-const ENTRY_SIZE: usize = 24;
 
 const UNDEFINED: u32 = 1 << 3;
 const WEAK: u32 = 1 << 4;
 const COMMON: u32 = 1 << 5;
+const THREAD_LOCAL: u32 = 1 << 8;
 const GLOBAL: u32 = 1 << 10;
 const INTERNAL_TO_LLVM: u32 = 1 << 11;
 
-/// The symbols of all the file's modules, or `None` if its table is absent or unusable.
-pub(super) fn prepared(
-    container: &Container,
-    naming: Naming,
-    budget: &Budget,
-) -> Result<Option<SymbolTable>> {
-    let (Some(entries), Some(last)) = (entries(container), container.modules.last()) else {
-        return Ok(None);
-    };
-    let mut table = SymbolTable::default();
-    table.reserve(entries.len(), last.names.bytes.len());
-    for entry in entries {
-        let Some((name, flags)) = decode(entry, last.names.bytes) else {
-            return Ok(None);
-        };
-        if flags & (GLOBAL | INTERNAL_TO_LLVM) == GLOBAL {
-            budget.charge(name.len())?;
-            naming.add(&mut table, name, kind(flags));
+/// Every copy of a group with this selection kind is kept.
+const NO_DEDUPLICATION: u32 = 3;
+
+pub(super) struct PreparedTable<'a> {
+    symbols: &'a [[u8; 24]],
+    comdats: &'a [[u8; 12]],
+    names: &'a [u8],
+    pub(super) triple: &'a [u8],
+}
+
+impl<'a> PreparedTable<'a> {
+    /// Gives `None` if the file's table is absent or unusable.
+    pub(super) fn of(container: &Container<'a>) -> Option<Self> {
+        let (table, names) = (
+            container.symbol_table?,
+            container.modules.last()?.names.bytes,
+        );
+        let mut header = Bytes::new(table, Endianness::Little);
+        let version = header.u32()?;
+        let mut range = || Some((header.size()?, header.size()?));
+        let (_producer, (_, modules), comdats) = (range()?, range()?, range()?);
+        let (symbols, _uncommon) = (range()?, range()?);
+        // Files that were joined keep tables that cover only some of their modules.
+        if version != VERSION || modules != container.modules.len() {
+            return None;
         }
+        Some(Self {
+            symbols: table.get(symbols.0..)?.as_chunks().0.get(..symbols.1)?,
+            comdats: table.get(comdats.0..)?.as_chunks().0.get(..comdats.1)?,
+            triple: string(&mut header, names)?,
+            names,
+        })
     }
-    Ok(Some(table))
-}
 
-fn entries<'a>(container: &Container<'a>) -> Option<&'a [[u8; ENTRY_SIZE]]> {
-    let table = container.symbol_table?;
-    let mut header = Bytes::new(table, Endianness::Little);
-    let version = header.u32()?;
-    let mut range = || Some((header.size()?, header.size()?));
-    let (_producer, (_, modules), _comdats) = (range()?, range()?, range()?);
-    let (offset, count) = range()?;
-    // Files that were joined keep tables that cover only some of their modules.
-    if version != VERSION || modules != container.modules.len() {
-        return None;
+    /// The symbols of all the file's modules, or `None` if an entry is damaged.
+    pub(super) fn read(&self, naming: Naming, budget: &Budget) -> Result<Option<SymbolsBuilder>> {
+        let mut builder = SymbolsBuilder::default();
+        (builder.symbols.table).reserve(self.symbols.len(), self.names.len());
+        for entry in self.symbols {
+            let Some((name, comdat, flags)) = self.decode(entry) else {
+                return Ok(None);
+            };
+            if flags & (GLOBAL | INTERNAL_TO_LLVM) == GLOBAL {
+                let signature = self.signature(comdat).filter(|_| flags & UNDEFINED == 0);
+                budget.charge(name.len().max(signature.map_or(0, <[u8]>::len)))?;
+                let comdat = signature.map(|signature| builder.comdat(signature, name));
+                let symbol = describe(flags);
+                naming.add(&mut builder, name, Symbol { comdat, ..symbol });
+            }
+        }
+        Ok(Some(builder))
     }
-    table.get(offset..)?.as_chunks().0.get(..count)
+
+    fn decode(&self, entry: &[u8]) -> Option<(&'a [u8], usize, u32)> {
+        let mut entry = Bytes::new(entry, Endianness::Little);
+        let (name, _ir_name) = (string(&mut entry, self.names)?, entry.take(8)?);
+        Some((name, entry.size()?, entry.u32()?))
+    }
+
+    fn signature(&self, comdat: usize) -> Option<&'a [u8]> {
+        let mut entry = Bytes::new(self.comdats.get(comdat)?, Endianness::Little);
+        string(&mut entry, self.names).filter(|_| entry.u32() != Some(NO_DEDUPLICATION))
+    }
 }
 
-fn decode<'a>(entry: &[u8], names: &'a [u8]) -> Option<(&'a [u8], u32)> {
-    let mut entry = Bytes::new(entry, Endianness::Little);
-    let name = names.get(entry.size()?..)?.get(..entry.size()?)?;
-    let _ir_name_and_comdat = entry.take(12)?;
-    Some((name, entry.u32()?))
+/// Takes an offset and a size, and gives that part of `names`.
+fn string<'a>(fields: &mut Bytes, names: &'a [u8]) -> Option<&'a [u8]> {
+    names.get(fields.size()?..)?.get(..fields.size()?)
 }
 
-fn kind(flags: u32) -> SymbolKind {
-    match (flags & UNDEFINED != 0, flags & WEAK != 0) {
+pub(super) fn visibility(code: u64) -> Visibility {
+    match code {
+        1 => Visibility::Hidden,
+        2 => Visibility::Protected,
+        _ => Visibility::Default,
+    }
+}
+
+fn describe(flags: u32) -> Symbol {
+    let kind = match (flags & UNDEFINED != 0, flags & WEAK != 0) {
         (true, false) => SymbolKind::Undefined,
         (true, true) => SymbolKind::WeakUndefined,
         _ if flags & COMMON != 0 => SymbolKind::Common,
         (false, false) => SymbolKind::Defined,
         (false, true) => SymbolKind::WeakDefined,
+    };
+    Symbol {
+        visibility: visibility((flags & 3).into()),
+        symbol_type: match flags & THREAD_LOCAL {
+            0 => SymbolType::Unknown,
+            _ => SymbolType::ThreadLocal,
+        },
+        ..kind.into()
     }
 }

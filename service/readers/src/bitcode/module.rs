@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::block::{Block, BlockAt, BlockInfo, Entry, Record, Visitor};
 use super::container::ModuleAt;
+use super::derived_symbols::SymbolCollector;
 use super::globals::{Collector, Form, GlobalRecord, StringTable};
 use super::operands::{Fields, Operands};
 use super::{USUAL_COUNT, block_id};
@@ -52,11 +53,15 @@ impl<'a> Module<'a> {
             globals: Vec::with_capacity(USUAL_COUNT),
             names: at.names,
             budget,
+            has_types: false,
         };
         while let Some(entry) = module.block.next_with(&mut collector)? {
             match entry {
                 Entry::Record(record) => module.note_record(record)?,
-                Entry::Block(block) => module.note_block(block, memos)?,
+                Entry::Block(block) => {
+                    collector.has_types |= block.id == block_id::TYPES;
+                    module.note_block(block, memos)?;
+                }
             }
         }
         module.globals = collector.globals;
@@ -154,6 +159,11 @@ impl<'a> Module<'a> {
         self.locate(block_id::THIN_SUMMARY).is_some()
     }
 
+    /// Whether it is only the summary that a thin link reads.
+    pub(super) fn is_summary_only(&self) -> bool {
+        self.is_thin() && self.locate(block_id::TYPES).is_none()
+    }
+
     pub(super) fn triple(&self) -> Result<Vec<u8>> {
         self.string(self.triple)
     }
@@ -180,9 +190,17 @@ impl<'a> Module<'a> {
         defined.map(|global| self.names.name(global))
     }
 
-    pub(super) fn symbols(&self) -> Vec<Global<'a>> {
-        let each = self.globals.iter().map(|global| self.names.symbol(global));
-        each.collect()
+    /// `at` is where the module was read from.
+    pub(super) fn symbols(&self, at: &ModuleAt<'a>) -> Result<Vec<Global<'a>>> {
+        let mut collector = SymbolCollector {
+            names: self.names.bytes,
+            budget: self.block.budget,
+            comdats: Vec::new(),
+            globals: Vec::new(),
+        };
+        let mut block = Block::enter(at.block, self.block.budget);
+        while block.next_with(&mut collector)?.is_some() {}
+        Ok(collector.globals)
     }
 }
 

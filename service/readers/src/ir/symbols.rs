@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use subtarget_rules::summary::{SymbolKind, SymbolTable};
+use foldhash::HashMap;
+use subtarget_rules::summary::{Gap, Symbol, SymbolKind, SymbolType, Visibility};
 
-use super::assembly;
-use crate::versioned_name::without_default_version;
+use super::assembly::Assembly;
+use crate::symbols_builder::SymbolsBuilder;
 
 /// The variants are in the order in which LLVM lists symbols.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,9 +34,37 @@ pub(crate) struct Global<'a> {
     pub(crate) kind: GlobalKind,
     pub(crate) linkage: Linkage,
     pub(crate) is_declaration: bool,
+    pub(crate) visibility: Visibility,
+    pub(crate) is_thread_local: bool,
+    /// The group of which a link keeps one copy.
+    pub(crate) comdat: Option<Cow<'a, [u8]>>,
 }
 
-impl Global<'_> {
+impl<'a> Global<'a> {
+    /// A definition with the defaults of IR.
+    pub(crate) fn new(name: Cow<'a, [u8]>, kind: GlobalKind) -> Self {
+        Self {
+            name,
+            kind,
+            linkage: Linkage::External,
+            is_declaration: false,
+            visibility: Visibility::Default,
+            is_thread_local: false,
+            comdat: None,
+        }
+    }
+
+    fn symbol(&self) -> Option<Symbol> {
+        Some(Symbol {
+            visibility: self.visibility,
+            symbol_type: match self.is_thread_local {
+                true => SymbolType::ThreadLocal,
+                false => SymbolType::Unknown,
+            },
+            ..self.symbol_kind()?.into()
+        })
+    }
+
     fn symbol_kind(&self) -> Option<SymbolKind> {
         Some(match (self.linkage, self.is_declaration) {
             _ if self.name.starts_with(b"llvm.") => return None,
@@ -68,35 +97,80 @@ impl Naming {
     }
 
     /// Adds a symbol by the name that an object file would give it.
-    pub(crate) fn add(self, table: &mut SymbolTable, mut name: &[u8], kind: SymbolKind) {
+    pub(crate) fn add(self, builder: &mut SymbolsBuilder, name: &[u8], symbol: Symbol) {
         if self.has_versions {
-            name = without_default_version(name);
+            builder.push_versioned(name, symbol);
+        } else {
+            builder.push(name, symbol);
         }
-        table.push(&String::from_utf8_lossy(name), kind);
+    }
+
+    fn mangled(self, name: &[u8]) -> Cow<'_, [u8]> {
+        match name {
+            [1, verbatim @ ..] => verbatim.into(),
+            _ if self.has_underscore => [b"_", name].concat().into(),
+            _ => name.into(),
+        }
     }
 }
 
 /// Adds the symbols of a module that has these values and this module assembly.
-pub(crate) fn add_all(table: &mut SymbolTable, globals: &[Global], asm: &[u8], naming: Naming) {
-    let prefix = if naming.has_underscore { "_" } else { "" };
+pub(crate) fn add_all(
+    builder: &mut SymbolsBuilder,
+    globals: &[Global],
+    asm: &[u8],
+    naming: Naming,
+) {
     let mut ordered: Vec<&Global> = globals.iter().collect();
     ordered.sort_by_key(|global| global.kind);
     let mut unnamed = 0;
     for global in ordered {
         unnamed += usize::from(global.name.is_empty());
-        let Some(kind) = global.symbol_kind() else {
+        let Some(mut symbol) = global.symbol() else {
             continue;
         };
-        match &*global.name {
-            [] => table.push(&format!("{prefix}__unnamed_{unnamed}"), kind),
-            [1, verbatim @ ..] => naming.add(table, verbatim, kind),
-            name if naming.has_underscore => {
-                naming.add(table, &[prefix.as_bytes(), name].concat(), kind)
-            }
-            name => naming.add(table, name, kind),
-        }
+        let numbered = global
+            .name
+            .is_empty()
+            .then(|| format!("__unnamed_{unnamed}"));
+        let name = naming.mangled(numbered.as_ref().map_or(&global.name, String::as_bytes));
+        let signature = global.comdat.as_deref().map(|name| naming.mangled(name));
+        symbol.comdat = signature.map(|signature| builder.comdat(&signature, &name));
+        naming.add(builder, &name, symbol);
     }
-    for (name, kind) in assembly::symbols(asm) {
-        naming.add(table, name, kind);
+    if !asm.is_empty() {
+        add_assembly(builder, globals, &Assembly::read(asm), naming);
+    }
+}
+
+fn add_assembly(builder: &mut SymbolsBuilder, globals: &[Global], asm: &Assembly, naming: Naming) {
+    let mut known: HashMap<&[u8], Option<Symbol>> = HashMap::default();
+    for (name, symbol) in asm.symbols() {
+        naming.add(builder, name, symbol);
+        known.insert(name, Some(symbol));
+    }
+    known.extend(
+        globals
+            .iter()
+            .map(|global| (&*global.name, global.symbol())),
+    );
+    for &(name, alias) in &asm.version_aliases {
+        let target = known.get(name).copied();
+        let Some(symbol) = target.unwrap_or(Some(SymbolKind::Undefined.into())) else {
+            continue;
+        };
+        // `@@@` stands for the default version in a definition, and for `@` in a reference.
+        let is_reference = matches!(
+            symbol.kind,
+            SymbolKind::Undefined | SymbolKind::WeakUndefined
+        );
+        let alias = match memchr::memmem::find(alias, b"@@@") {
+            Some(at) => [&alias[..at], &alias[at + 1 + usize::from(is_reference)..]].concat(),
+            None => alias.to_vec(),
+        };
+        naming.add(builder, &alias, symbol);
+    }
+    if asm.has_unread {
+        builder.note(Gap::ModuleAssembly);
     }
 }

@@ -2,11 +2,11 @@
 
 use subtarget_rules::summary::Str;
 
-use super::outline::{Definition, Written, linkage};
+use super::outline::{Definition, Written, qualify};
 use super::scanner::Scanner;
 use crate::error::Result;
 use crate::ir::attributes::{AttributeList, Keyword};
-use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::ir::symbols::{Global, GlobalKind};
 use crate::ir::{AMDGPU_KERNEL, SPIR_KERNEL, is_kernel_convention};
 use crate::vector_names::{VARIANTS_KEY, VectorNames};
 use subtarget_rules::ir_type::lexer::{Lexed, Lexer, Name, Token, decimal, unescape};
@@ -40,7 +40,10 @@ impl<'a> Scanner<'a, '_, '_> {
         while self.lexer.peek()? != Some(b'{') {
             match self.lexer.next_whole()? {
                 Token::AttributeGroup(number) => attributes.groups.push(self.number(number)?),
-                Token::Word(b"comdat") => in_comdat = true,
+                Token::Word(b"comdat") => {
+                    in_comdat = true;
+                    self.comdat()?;
+                }
                 Token::Word(b"prefix" | b"prologue" | b"personality") => self.skip_constant()?,
                 // The `!` of a tuple or a string that is attached in place.
                 Token::Metadata([]) => drop(self.lexer.next_whole()?),
@@ -92,7 +95,8 @@ impl<'a> Scanner<'a, '_, '_> {
     /// Reads up to the end of the parameters, and adds the function to the globals. Returns its
     /// name and, for a kernel, where its parameters begin.
     fn signature(&mut self, is_declaration: bool) -> Result<(Name<'a>, Option<usize>)> {
-        let (mut found, mut is_kernel) = (Linkage::External, false);
+        let mut global = Global::new(Default::default(), GlobalKind::Function);
+        let mut is_kernel = false;
         let name = loop {
             match self.lexer.next_whole()? {
                 Token::Global(name) => break name,
@@ -100,7 +104,7 @@ impl<'a> Scanner<'a, '_, '_> {
                     return Err(self.lexer.expected("the function's name").into());
                 }
                 Token::Word(word) => {
-                    found = linkage(word).unwrap_or(found);
+                    qualify(&mut global, word);
                     is_kernel |= self.convention(word)?.is_some_and(is_kernel_convention);
                 }
                 _ => {}
@@ -108,9 +112,8 @@ impl<'a> Scanner<'a, '_, '_> {
         };
         self.outline.globals.push(Global {
             name: name.spelling(),
-            kind: GlobalKind::Function,
-            linkage: found,
             is_declaration,
+            ..global
         });
         self.lexer.expect(b'(')?;
         let parameters = self.lexer.position();

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
 use subtarget_rules::ir_type::lexer::Identity;
+use subtarget_rules::summary::Visibility;
 
 use super::kernels::NamedType;
 use super::metadata::NodeAt;
@@ -21,6 +22,8 @@ pub(super) struct Outline<'a> {
     pub(super) globals: Vec<Global<'a>>,
     pub(super) definitions: Vec<Definition<'a>>,
     pub(super) resolvers: HashSet<Identity<'a>>,
+    /// The groups of which a link keeps every copy.
+    pub(super) undeduplicated: HashSet<Cow<'a, [u8]>>,
     pub(super) attribute_groups: HashMap<u64, AttributeList>,
     pub(super) named_types: Vec<NamedType<'a>>,
     pub(super) nodes: Vec<NodeAt>,
@@ -62,12 +65,18 @@ impl Written {
     }
 }
 
-pub(super) fn linkage(word: &[u8]) -> Option<Linkage> {
-    Some(match word {
-        b"private" | b"internal" => Linkage::Local,
-        b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" | b"extern_weak" => Linkage::Weak,
-        b"common" => Linkage::Common,
-        b"available_externally" => Linkage::AvailableExternally,
-        _ => return None,
-    })
+/// Takes in a word that comes before a global value's type.
+pub(super) fn qualify(global: &mut Global, word: &[u8]) {
+    match word {
+        b"private" | b"internal" => global.linkage = Linkage::Local,
+        b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" | b"extern_weak" => {
+            global.linkage = Linkage::Weak;
+        }
+        b"common" => global.linkage = Linkage::Common,
+        b"available_externally" => global.linkage = Linkage::AvailableExternally,
+        b"hidden" => global.visibility = Visibility::Hidden,
+        b"protected" => global.visibility = Visibility::Protected,
+        b"thread_local" => global.is_thread_local = true,
+        _ => {}
+    }
 }

@@ -6,11 +6,11 @@ use subtarget_rules::ir_type::lexer::{Lexer, Name, Token, decimal, unescape};
 
 use super::kernels::NamedType;
 use super::metadata::{self, NodeAt};
-use super::outline::{Outline, linkage};
+use super::outline::{Outline, qualify};
 use crate::context::Context;
 use crate::error::{ReadError, Result};
 use crate::format::unsupported;
-use crate::ir::symbols::{Global, GlobalKind, Linkage};
+use crate::ir::symbols::{Global, GlobalKind};
 use crate::ir::{LIBRARIES_NAME, flags};
 use crate::vector_names::VectorNames;
 
@@ -33,7 +33,11 @@ pub(super) fn scan<'a>(
     while token != Token::End {
         token = scanner.entity(token)?;
     }
-    Ok(scanner.outline)
+    let mut outline = scanner.outline;
+    for global in &mut outline.globals {
+        (global.comdat).take_if(|name| outline.undeduplicated.contains(name));
+    }
+    Ok(outline)
 }
 
 /// The refusal of a file whose first token begins no entity.
@@ -69,6 +73,12 @@ impl<'a> Scanner<'a, '_, '_> {
             }
             Token::Word(b"source_filename") => drop(self.assigned_string()?),
             Token::Global(name) => return self.global(name),
+            Token::Comdat(name) if self.lexer.eat(b'=')? => {
+                if self.lexer.eat_word(b"comdat") && self.lexer.eat_word(b"nodeduplicate") {
+                    self.outline.undeduplicated.insert(name.spelling());
+                }
+                return self.skip_entity();
+            }
             Token::Local(name) => return self.named_type(name),
             _ if self.begins_entity(first)? => {
                 self.outline.has_summary |= first == Token::SummaryEntry;
@@ -93,7 +103,7 @@ impl<'a> Scanner<'a, '_, '_> {
             Token::Global(_)
             | Token::Local(_)
             | Token::Metadata(_)
-            | Token::Comdat
+            | Token::Comdat(_)
             | Token::SummaryEntry => self.lexer.peek()? == Some(b'='),
             _ => false,
         })
@@ -136,14 +146,15 @@ impl<'a> Scanner<'a, '_, '_> {
 
     fn global(&mut self, name: Name<'a>) -> Result<Token<'a>> {
         self.lexer.expect(b'=')?;
-        let (mut found, mut is_declaration) = (Linkage::External, false);
+        let mut global = Global::new(name.spelling(), GlobalKind::Variable);
+        let mut is_declaration = false;
         let kind = loop {
             match self.lexer.next_whole()? {
                 Token::Word(b"global" | b"constant") => break GlobalKind::Variable,
                 Token::Word(b"alias") => break GlobalKind::Alias,
                 Token::Word(b"ifunc") => break GlobalKind::Ifunc,
                 Token::Word(word) => {
-                    found = linkage(word).unwrap_or(found);
+                    qualify(&mut global, word);
                     is_declaration |= matches!(word, b"external" | b"extern_weak");
                 }
                 Token::Mark(b'(') => {}
@@ -156,15 +167,36 @@ impl<'a> Scanner<'a, '_, '_> {
             }
         };
         self.outline.globals.push(Global {
-            name: name.spelling(),
             kind,
-            linkage: found,
             is_declaration: is_declaration && kind == GlobalKind::Variable,
+            ..global
         });
         if kind == GlobalKind::Ifunc {
             self.resolver()?;
         }
-        self.skip_entity()
+        loop {
+            match self.lexer.next_whole()? {
+                Token::Word(b"comdat") => self.comdat()?,
+                token if self.begins_entity(token)? => return Ok(token),
+                _ => {}
+            }
+        }
+    }
+
+    /// Reads what follows `comdat`, and puts the last global into that group.
+    pub(super) fn comdat(&mut self) -> Result<()> {
+        let mut named = None;
+        if self.lexer.eat(b'(')? {
+            let Token::Comdat(name) = self.lexer.next()? else {
+                return Err(self.lexer.expected("the name of a comdat").into());
+            };
+            named = Some(name.spelling());
+            self.lexer.expect(b')')?;
+        }
+        if let Some(global) = self.outline.globals.last_mut() {
+            global.comdat = named.or_else(|| Some(global.name.clone()));
+        }
+        Ok(())
     }
 
     /// An ifunc's resolver is the first value that it names, perhaps within a cast.

@@ -3,7 +3,8 @@
 use subtarget_readers::Facts;
 use subtarget_rules::ir_type::Type;
 use subtarget_rules::summary::{
-    AttributeValue, Body, ElfSummary, Function, Interfaces, IrSummary, KernelParameter,
+    AttributeValue, Body, ElfSummary, Function, Interfaces, IrSummary, KernelParameter, Reference,
+    References, Referent, SymbolType, Symbols, Visibility,
 };
 
 pub(crate) fn lines(facts: &Facts) -> Vec<String> {
@@ -15,8 +16,11 @@ pub(crate) fn lines(facts: &Facts) -> Vec<String> {
             Body::Elf(summary) => elf(summary, &mut lines),
         }
         lines.extend(facts.functions[index].iter().map(function));
-        let symbols = facts.symbols[index].iter();
-        lines.extend(symbols.map(|(name, kind)| format!("symbol {name:?} {kind:?}")));
+        lines.extend(symbols(&facts.link_symbols[index]));
+        lines.extend(sections(
+            &facts.references[index],
+            &facts.link_symbols[index],
+        ));
         interfaces(&facts.interfaces[index], &mut lines);
     }
     lines
@@ -85,6 +89,64 @@ fn elf(summary: &ElfSummary, lines: &mut Vec<String>) {
     for property in &summary.properties {
         lines.push(format!("property {:#x} {:?}", property.tag, property.data));
     }
+}
+
+fn symbols(all: &Symbols) -> Vec<String> {
+    let (mut lines, groups) = (Vec::new(), all.comdat_signatures());
+    for (position, (name, symbol)) in (0..).zip(all.table.iter()) {
+        let (visibility, symbol_type) = (symbol.visibility, symbol.symbol_type);
+        let words = [
+            Some(format!("symbol {name:?} {:?}", symbol.kind)),
+            (visibility != Visibility::Default).then(|| format!("{visibility:?}")),
+            (symbol_type != SymbolType::Unknown).then(|| format!("{symbol_type:?}")),
+            symbol
+                .comdat
+                .map(|at| format!("in {}", groups[at as usize])),
+            (symbol.default_version).map(|at| format!("@@{}", all.versions[usize::from(at)])),
+            all.absolute_value(position)
+                .map(|value| format!("at {value:#x}")),
+        ];
+        lines.push(Vec::from_iter(words.into_iter().flatten()).join(" "));
+    }
+    lines.extend(all.dynamic.iter().map(|it| format!("dynamic {it:?}")));
+    lines.extend(all.gaps.iter().map(|gap| format!("gap {gap:?}")));
+    if let Some(lto) = &all.lto {
+        lines.push(format!("embedded {:?}", lto.compiler));
+        lines.extend(
+            symbols(&lto.symbols)
+                .iter()
+                .map(|it| format!("embedded {it}")),
+        );
+    }
+    lines
+}
+
+fn sections(graph: &References, symbols: &Symbols) -> Vec<String> {
+    let names = Vec::from_iter(symbols.table.iter().map(|(name, _)| name));
+    let groups = symbols.comdat_signatures();
+    let reference = |reference: &Reference| {
+        let mut relocations = graph.relocation_names.iter();
+        let relocation = relocations.find(|(way, _)| *way == reference.addressing);
+        let relocation = relocation.map_or(String::new(), |(_, name)| format!(" {name}"));
+        match reference.target {
+            Referent::Section(at) => format!(" {at}{relocation}"),
+            Referent::Symbol(at) => format!(" {}{relocation}", names[at as usize]),
+        }
+    };
+    let mut lines = Vec::new();
+    for (position, (section, references)) in (0..).zip(graph.sections()) {
+        let mut line = format!("section {position} {:?}", section.retention);
+        line.extend(
+            section
+                .comdat
+                .map(|at| format!(" in {}", groups[at as usize])),
+        );
+        let homes = names.iter().zip(&graph.homes);
+        let defined = homes.filter(|(_, home)| **home == Some(position));
+        line.extend(defined.map(|(name, _)| format!(" defines {name}")));
+        lines.push(line + ":" + &Vec::from_iter(references.iter().map(reference)).join(","));
+    }
+    lines
 }
 
 fn interfaces(interfaces: &Interfaces, lines: &mut Vec<String>) {

@@ -139,7 +139,7 @@ fn a_library_without_section_headers_keeps_its_properties() {
 #[test]
 fn only_versions_other_than_the_default_are_part_of_a_name() {
     let symbols = [symbol(0, 1), symbol(6, 0)].concat();
-    let expected = [r#"symbol "a" Defined"#, r#"symbol "b@V1" Undefined"#];
+    let expected = [r#"symbol "a" Defined @@V2"#, r#"symbol "b@V1" Undefined"#];
     check(
         with_symbols(b"a@@V2\0b@V1\0", &symbols),
         &["symbol"],
@@ -156,8 +156,6 @@ fn garbage_in_the_null_section_is_ignored() {
 }
 
 #[test]
-fn damaged_and_slim_objects_are_refused() {
+fn a_name_outside_the_string_table_is_refused() {
     check_refusal(with_symbols(b"a\0", &symbol(9, 1)), "string table");
-    let slim = with_symbols(b"__gnu_lto_slim\0", &symbol(0, 0xfff2));
-    check_refusal(slim, "-ffat-lto-objects");
 }

@@ -47,7 +47,9 @@ fn check_symbols(file: &Path) {
         (name, kind)
     });
     let facts = read(fs::read(file).unwrap()).unwrap();
-    assert_eq!(facts.symbols, [expected.collect()]);
+    let symbols = facts.link_symbols[0].table.iter();
+    let symbols = symbols.map(|(name, symbol)| (name, symbol.kind));
+    assert_eq!(Vec::from_iter(symbols), Vec::from_iter(expected));
 }
 
 #[track_caller]

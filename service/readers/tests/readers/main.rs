@@ -5,6 +5,7 @@ mod describe;
 mod elf;
 mod fixtures;
 mod hostile;
+mod linking;
 mod llvm;
 mod mutation;
 mod text;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 
 use subtarget_readers::{Facts, Kinds, ReadError, Reader};
 
-const FIXTURES: [&str; 14] = [
+const FIXTURES: [&str; 21] = [
     "module.ll",
     "module.bc",
     "kernels.ll",
@@ -27,6 +28,13 @@ const FIXTURES: [&str; 14] = [
     "aarch64.o",
     "versions.so",
     "sectionless.so",
+    "needs.so",
+    "references.o",
+    "qualified.ll",
+    "qualified.bc",
+    "thin-link.bc",
+    "slim.o",
+    "fat.o",
     "gnu.a",
     "bsd.a",
 ];

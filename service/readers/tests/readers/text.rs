@@ -97,7 +97,7 @@ fn module_assembly_declares_symbols() {
 #[test]
 fn symbols_are_named_as_the_object_format_names_them() {
     let cases = [
-        ("e", "f@@V2", "f"),
+        ("e", "f@V2", "f@V2"),
         ("w", "?f@@YAXXZ", "?f@@YAXXZ"),
         ("o", "f", "_f"),
         ("o", "\\01f", "f"),

@@ -34,7 +34,7 @@ pub enum Token<'a> {
     /// `#7`
     AttributeGroup(&'a [u8]),
     /// `$name`
-    Comdat,
+    Comdat(Name<'a>),
     /// `^7`
     SummaryEntry,
     Mark(u8),
@@ -166,7 +166,7 @@ impl<'a> Lexer<'a> {
             b'@' => Token::Global(self.name()?),
             b'%' => Token::Local(self.name()?),
             b'#' => Token::AttributeGroup(self.word()),
-            b'$' => self.name().map(|_| Token::Comdat)?,
+            b'$' => Token::Comdat(self.name()?),
             b'^' => self.name().map(|_| Token::SummaryEntry)?,
             b'=' | b',' | b'*' | b':' | b'|' => Token::Mark(first),
             b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' => Token::Mark(first),

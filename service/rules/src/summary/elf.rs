@@ -71,6 +71,14 @@ pub enum ElfKind {
     /// A shared library or a position-independent executable.
     Shared,
     Other,
+    /// A relocatable object with GCC's intermediate code and no machine code.
+    SlimLto,
+}
+
+impl ElfKind {
+    pub fn is_relocatable(self) -> bool {
+        matches!(self, Self::Relocatable | Self::SlimLto)
+    }
 }
 
 /// `.riscv.attributes`, or `.ARM.attributes` of Arm or AArch64.

@@ -51,7 +51,7 @@ impl IrSummary {
 
     /// Whether the module's flags are merged into the one module of full LTO.
     pub(crate) fn joins_full_lto(&self) -> bool {
-        self.lto != Lto::Thin
+        matches!(self.lto, Lto::Full | Lto::Split)
     }
 }
 
@@ -62,6 +62,8 @@ pub enum Lto {
     Thin,
     /// Thin, with a second module for full LTO, which holds its vtables and a copy of its flags.
     Split,
+    /// What `-fthin-link-bitcode` writes for a thin module: symbols, but no functions or flags.
+    SummaryOnly,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]

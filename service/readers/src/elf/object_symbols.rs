@@ -1,0 +1,116 @@
+//! The symbols and COMDAT groups of a relocatable object.
+
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{Endianness, elf};
+use subtarget_rules::summary::{Comdats, Gap};
+
+use super::symtab::Table;
+use super::{File, damaged};
+use crate::budget::Budget;
+use crate::error::Result;
+use crate::symbols_builder::{SymbolsBuilder, distinct_text};
+
+#[derive(Default)]
+pub(super) struct Groups {
+    /// For each section index, the position of its group. It is empty if there are no groups.
+    of_section: Vec<Option<u32>>,
+    signatures: Vec<Signature>,
+}
+
+/// Each variant holds an index in the file.
+enum Signature {
+    Symbol(usize),
+    /// A `.gnu.linkonce.*` section, the older form of a group, goes by its own name.
+    Section(usize),
+}
+
+impl Groups {
+    pub(super) fn of_section(&self, index: usize) -> Option<u32> {
+        *self.of_section.get(index)?
+    }
+}
+
+impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
+    pub(super) fn object_symbols(&self, budget: &Budget) -> Result<SymbolsBuilder> {
+        let (table, endian) = (self.object_table()?, self.endian);
+        let mut builder = SymbolsBuilder::default();
+        let own_budget = &Budget::for_part(self.bytes.len());
+        let groups = self.groups(own_budget).and_then(|groups| {
+            builder.symbols.comdats = self.comdats(&groups, &table, own_budget)?;
+            Ok(groups)
+        });
+        let groups = groups.inspect_err(|_| builder.note(Gap::Damaged));
+        let groups = groups.unwrap_or_default();
+        let count = table.symbols.len().saturating_sub(table.first_global);
+        (builder.symbols.table).reserve(count, table.names.0.len().min(count * 32));
+        for (position, (index, entry)) in (0..).zip(table.globals()) {
+            let mut symbol = self.describe(entry);
+            symbol.comdat = (table.section_of(index, endian)).and_then(|at| groups.of_section(at));
+            if entry.is_absolute(endian) {
+                let value = entry.st_value(endian).into();
+                builder.symbols.absolutes.push((position, value));
+            }
+            builder.push_versioned(table.names.get(entry.st_name(endian), budget)?, symbol);
+        }
+        Ok(builder)
+    }
+
+    pub(super) fn groups(&self, budget: &Budget) -> Result<Groups> {
+        let (endian, names) = (self.endian, self.section_names()?);
+        let mut groups = Groups::default();
+        for (index, section) in self.sections.iter().enumerate().skip(1) {
+            let position = Some(groups.signatures.len() as u32);
+            let group = section.group(endian, self.bytes);
+            let (signature, members) = match group.map_err(|_| damaged("section group"))? {
+                Some((flags, members)) if flags.0 & elf::GRP_COMDAT.0 != 0 => {
+                    (Signature::Symbol(section.sh_info(endian) as usize), members)
+                }
+                None if section.sh_flags(endian).0 & elf::SHF_GROUP.0 == 0
+                    && (names.from(section.sh_name(endian))).starts_with(b".gnu.linkonce.") =>
+                {
+                    (Signature::Section(index), &[][..])
+                }
+                _ => continue,
+            };
+            budget.charge(size_of_val(members))?;
+            groups.of_section.resize(self.sections.len(), None);
+            let members = members.iter().map(|member| member.get(endian) as usize);
+            for member in members.chain([index]) {
+                let slot = groups.of_section.get_mut(member);
+                *slot.ok_or_else(|| damaged("section group"))? = position;
+            }
+            groups.signatures.push(signature);
+        }
+        Ok(groups)
+    }
+
+    fn comdats(&self, groups: &Groups, table: &Table<'a, H>, budget: &Budget) -> Result<Comdats> {
+        let mut comdats = Comdats::default();
+        if groups.signatures.is_empty() {
+            return Ok(comdats);
+        }
+        let (endian, positions, names) = (self.endian, table.positions(), self.section_names()?);
+        let section_name = |index: Option<usize>| {
+            let section = index.and_then(|index| self.sections.get(index));
+            let section = section.ok_or_else(|| damaged("section group"))?;
+            names.get(section.sh_name(endian), budget)
+        };
+        for signature in &groups.signatures {
+            let name = match *signature {
+                Signature::Section(index) => section_name(Some(index))?,
+                Signature::Symbol(index) if let Some(&Some(position)) = positions.get(index) => {
+                    comdats.push_symbol(position);
+                    continue;
+                }
+                Signature::Symbol(index) => match table.symbols.get(index) {
+                    Some(symbol) if symbol.st_type() != elf::STT_SECTION => {
+                        table.names.get(symbol.st_name(endian), budget)?
+                    }
+                    _ => section_name(table.section_of(index, endian))?,
+                },
+            };
+            comdats.push(&distinct_text(name));
+        }
+        Ok(comdats)
+    }
+}

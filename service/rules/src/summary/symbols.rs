@@ -1,0 +1,185 @@
+//! What a linker learns from a module before it reads any relocation.
+
+use get_size2::GetSize;
+use serde::{Deserialize, Serialize};
+
+use super::{NameTable, Str, SymbolKind};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
+pub struct Symbols {
+    /// The symbols that a linker resolves by name, in symbol-table order: no local ones. For a
+    /// shared library they are the dynamic ones.
+    ///
+    /// A reference to a version, or a definition of one that is not the default, is named
+    /// `name@version`. A byte that is not UTF-8 is written as U+FFFD and two hex digits.
+    pub table: NameTable<Symbol>,
+    pub comdats: Comdats,
+    /// The versions that the module defines.
+    pub versions: Vec<Str>,
+    /// The position in `table` and the value of each absolute symbol, in order.
+    pub absolutes: Vec<(u32, u64)>,
+    /// Only a shared library or a position-independent executable has this.
+    pub dynamic: Option<Box<Dynamic>>,
+    /// The intermediate code within an ELF object.
+    pub lto: Option<Box<EmbeddedLto>>,
+    pub listing: Listing,
+    /// What a verdict on this module cannot vouch for.
+    pub gaps: Vec<Gap>,
+}
+
+impl Symbols {
+    /// The signatures of the COMDAT groups, by the positions that symbols and sections give.
+    pub fn comdat_signatures(&self) -> Vec<&str> {
+        if self.comdats.signatures.is_empty() {
+            return Vec::new();
+        }
+        let symbols: Vec<&str> = self.table.iter().map(|(name, _)| name).collect();
+        let others: Vec<&str> = self.comdats.others.iter().map(|(name, ())| name).collect();
+        let name = |signature: &Signature| match *signature {
+            Signature::Symbol(at) => symbols.get(at as usize).copied(),
+            Signature::Other(at) => others.get(at as usize).copied(),
+        };
+        let signatures = self.comdats.signatures.iter();
+        signatures.map(|it| name(it).unwrap_or_default()).collect()
+    }
+
+    /// The value of the symbol at this position in the table, if it is absolute.
+    pub fn absolute_value(&self, position: u32) -> Option<u64> {
+        let found = self.absolutes.binary_search_by_key(&position, |it| it.0);
+        Some(self.absolutes[found.ok()?].1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+pub struct Symbol {
+    pub kind: SymbolKind,
+    pub visibility: Visibility,
+    pub symbol_type: SymbolType,
+    /// For a definition of `name@@version`, a position in [`Symbols::versions`]. Both `name` and
+    /// `name@version` reach it.
+    pub default_version: Option<u16>,
+    /// The group that holds the definition, as a position in [`Symbols::comdat_signatures`].
+    pub comdat: Option<u32>,
+}
+
+impl From<SymbolKind> for Symbol {
+    fn from(kind: SymbolKind) -> Self {
+        Self {
+            kind,
+            visibility: Visibility::Default,
+            symbol_type: SymbolType::Unknown,
+            default_version: None,
+            comdat: None,
+        }
+    }
+}
+
+/// The variants are in order of constraint, so a link gives a symbol the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, GetSize)]
+pub enum Visibility {
+    Default,
+    Protected,
+    /// `STV_HIDDEN` or `STV_INTERNAL`.
+    Hidden,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+pub enum SymbolType {
+    /// `STT_NOTYPE`, as most references are. IR says only what is thread-local, and GCC's LTO
+    /// objects not even that.
+    Unknown,
+    Data,
+    /// A function or an ifunc.
+    Function,
+    ThreadLocal,
+}
+
+/// A module's COMDAT groups. Most are named after a symbol, whose name is not stored again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
+pub struct Comdats {
+    signatures: Vec<Signature>,
+    others: NameTable<()>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, GetSize)]
+enum Signature {
+    Symbol(u32),
+    Other(u32),
+}
+
+impl Comdats {
+    /// Adds a group, and returns its position.
+    pub fn push(&mut self, signature: &str) -> u32 {
+        self.others.push(signature, ());
+        self.add(Signature::Other(self.others.len() as u32 - 1))
+    }
+
+    /// Adds a group that is named after the symbol at this position in the table.
+    pub fn push_symbol(&mut self, position: u32) -> u32 {
+        self.add(Signature::Symbol(position))
+    }
+
+    fn add(&mut self, signature: Signature) -> u32 {
+        self.signatures.push(signature);
+        self.signatures.len() as u32 - 1
+    }
+}
+
+/// What the dynamic section says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
+pub struct Dynamic {
+    pub soname: Option<Str>,
+    /// `DT_NEEDED`, in order.
+    pub needed: Vec<Str>,
+    /// `DT_RPATH`, as written, with its colons.
+    pub rpath: Option<Str>,
+    /// `DT_RUNPATH`, as written, with its colons.
+    pub runpath: Option<Str>,
+    /// `DF_1_PIE`: the file is a program, which GNU ld refuses as an input.
+    pub is_executable: bool,
+    /// The file has no section headers. The loader needs none, but linkers do.
+    pub is_sectionless: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, GetSize)]
+pub struct EmbeddedLto {
+    pub compiler: LtoCompiler,
+    /// What a linker sees in place of the ELF symbols, if it takes the intermediate code.
+    pub symbols: Symbols,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, GetSize)]
+pub enum LtoCompiler {
+    /// Linkers need GCC's plugin for it.
+    Gcc {
+        /// The major and minor version of the stream. GCC before 10 does not state them.
+        version: Option<(u16, u16)>,
+        /// The recorded options, such as `-march=haswell`, without their quotes.
+        options: Vec<Str>,
+    },
+    /// Linkers take it only under `--fat-lto-objects`, or with LLVM's plugin.
+    Llvm { producer: Str },
+}
+
+/// What an archive's index says of a member. GNU ld finds members only through the index.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+pub enum Listing {
+    /// The index lists the member's definitions, or the module is no member.
+    #[default]
+    Listed,
+    /// The index lacks them, as when `ar` had no plugin for an LTO object.
+    Unlisted,
+    NoIndex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, GetSize)]
+pub enum Gap {
+    /// Module assembly may define or use more names than its labels and directives give.
+    ModuleAssembly,
+    /// The file joins several modules, and the summary has the triple and flags of the first.
+    SeveralModules,
+    /// The file has no section headers, so its build attributes are unread.
+    BuildAttributes,
+    /// The dynamic section, a group or the intermediate code is damaged, so symbols may be missing.
+    Damaged,
+}
