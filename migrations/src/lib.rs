@@ -2,21 +2,28 @@
 //!
 //! `README.md` describes the format and how to change it.
 
+mod data_dir;
+pub mod database;
+pub mod fault;
+pub mod files;
+pub mod format_2;
+mod from_format_1;
 mod marker;
 mod runner;
 
 use std::{
-    fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
 };
+
+pub use data_dir::DataDir;
 
 /// Brings a store from one format to the next. A crash may interrupt a step,
 /// so it must cope with its own half-finished work.
 type Step = fn(&Path) -> io::Result<()>;
 
 /// The first step leads from format 1 to format 2, and so on.
-const STEPS: &[Step] = &[];
+const STEPS: &[Step] = &[from_format_1::migrate];
 
 /// The store format that this release reads and writes.
 pub const FORMAT: u32 = runner::format_after(STEPS);
@@ -58,44 +65,5 @@ impl Error {
             dir: dir.to_owned(),
             cause,
         }
-    }
-}
-
-/// A directory in the current [`FORMAT`], locked against other servers until this is dropped.
-#[derive(Debug)]
-pub struct DataDir {
-    path: PathBuf,
-    /// The directory itself is locked, so that a refusal leaves no lock file behind.
-    lock: File,
-}
-
-impl DataDir {
-    /// Creates, opens or migrates the store at `path`. A directory that is refused is not changed.
-    pub fn open(path: &Path) -> Result<DataDir, Error> {
-        fs::create_dir_all(path).map_err(Error::io(path))?;
-        let lock = File::open(path).map_err(Error::io(path))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse {
-                dir: path.to_owned(),
-            },
-            TryLockError::Error(cause) => Error::io(path)(cause),
-        })?;
-        let dir = DataDir {
-            path: path.to_owned(),
-            lock,
-        };
-        runner::bring_up_to_date(path, STEPS)?;
-        Ok(dir)
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-}
-
-impl Drop for DataDir {
-    fn drop(&mut self) {
-        // Closing is not enough while a child process, not yet executed, shares the descriptor.
-        let _ = self.lock.unlock();
     }
 }

@@ -3,13 +3,9 @@
 //! A name cannot be half written or damaged like a file's contents, changes
 //! atomically, and needs no free block on a full disk.
 
-use std::{
-    ffi::OsStr,
-    fs::{self, File},
-    io,
-    num::NonZeroU32,
-    path::Path,
-};
+use std::{ffi::OsStr, fs, io, num::NonZeroU32, path::Path};
+
+use crate::files;
 
 const PREFIX: &str = "subtarget-format-";
 
@@ -23,12 +19,18 @@ pub(crate) fn parse(file_name: &OsStr) -> Option<u32> {
     Some(format.get())
 }
 
+pub(crate) fn exists(dir: &Path, format: u32) -> bool {
+    dir.join(name(format)).exists()
+}
+
 pub(crate) fn create(dir: &Path, format: u32) -> io::Result<()> {
-    File::create(dir.join(name(format)))?;
-    File::open(dir)?.sync_all()
+    // The root of a volume may belong to someone else. The files in it are private all the same.
+    let _ = files::make_private(dir);
+    files::open_private(&dir.join(name(format)))?;
+    files::sync_dir(dir)
 }
 
 pub(crate) fn advance(dir: &Path, from: u32) -> io::Result<()> {
     fs::rename(dir.join(name(from)), dir.join(name(from + 1)))?;
-    File::open(dir)?.sync_all()
+    files::sync_dir(dir)
 }

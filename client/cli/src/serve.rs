@@ -69,10 +69,21 @@ struct SharedOptions {
         requires = "shared_cache"
     )]
     shared_cache_ca: Option<PathBuf>,
+    /// The PEM certificate to show to it, which it asks for by default with TLS
+    #[arg(long, env = "SUBTARGET_SHARED_CACHE_CERT", value_name = "FILE", requires_all = ["shared_cache", "shared_cache_key"])]
+    shared_cache_cert: Option<PathBuf>,
+    /// The PEM key of that certificate
+    #[arg(
+        long,
+        env = "SUBTARGET_SHARED_CACHE_KEY",
+        value_name = "FILE",
+        requires = "shared_cache_cert"
+    )]
+    shared_cache_key: Option<PathBuf>,
     /// How long it keeps an unused entry
     #[arg(long, env = "SUBTARGET_SHARED_CACHE_EXPIRY", value_name = "TIME", default_value = "7d", value_parser = period)]
     shared_cache_expiry: Duration,
-    /// How long a call waits for it
+    /// How long it may take to answer a ping before it counts as down
     #[arg(long, env = "SUBTARGET_SHARED_CACHE_TIMEOUT", value_name = "TIME", default_value = "500ms", value_parser = period)]
     shared_cache_timeout: Duration,
 }
@@ -246,9 +257,12 @@ impl SharedOptions {
             Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
             Err(error) => Err(format!("{}: {error}", path.display())),
         };
+        let identity = self.shared_cache_cert.zip(self.shared_cache_key);
         Ok(Some(SharedConfig {
             url,
             ca_file: self.shared_cache_ca,
+            identity: identity
+                .map(|(certificate, key)| subtarget_server::IdentityFiles { certificate, key }),
             password: self.shared_cache_password_file.map(read).transpose()?,
             expiry: self.shared_cache_expiry,
             timeout: self.shared_cache_timeout,

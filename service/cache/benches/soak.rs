@@ -1,17 +1,23 @@
-//! Measures the cache alone, on Linux: hits, writes, and both limits over many rotations.
+//! Measures the cache alone, on Linux: how much it takes before it forgets, its start when full,
+//! look-ups, and both limits while the store is written over again and again.
 //!
-//!     cargo bench -p subtarget-cache --bench soak -- [MAX-DISK-MIB [MAX-MEMORY-MIB [VALUE-BYTES [ROTATIONS]]]]
+//!     cargo bench -p subtarget-cache --bench soak -- [MAX-DISK-MIB [MAX-MEMORY-MIB [VALUE-BYTES [LAPS]]]]
 
 #[path = "../tests/cache/support.rs"]
 #[expect(dead_code, reason = "shared with the tests")]
 mod support;
 
-use std::{env, fs, hint::black_box, time::Instant};
+use std::{env, fs, time::Instant};
 
-use support::{Blob, MIB, Scratch, Set, real_size};
+use subtarget_cache::Cache;
+use support::{MIB, Scratch, Set, real_size};
+
+/// The server's, so that the resident sizes are those that it would see.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const BATCH: u32 = 500;
-const LOOKUPS: u32 = 1_000_000;
+const SAMPLES: u32 = 100;
 
 #[tokio::main]
 async fn main() {
@@ -20,73 +26,85 @@ async fn main() {
         .collect();
     let number = |index: usize, default| numbers.get(index).copied().unwrap_or(default);
     let scratch = Scratch::limited(number(0, 256) * MIB, number(1, 128) * MIB);
-    let value_bytes = number(2, 1000) as usize;
-    first_entries(&scratch, Set(0..6000, value_bytes)).await;
-    soak(&scratch, value_bytes, number(3, 20)).await;
-}
+    let mut writer = Writer {
+        scratch: &scratch,
+        value_bytes: number(2, 1000) as usize,
+        next: 0,
+    };
+    let (cache, start) = (scratch.open().await, Instant::now());
+    println!("idle: {} MiB resident", memory_mib("VmRSS"));
+    while cache.stats().disk_rotations == 0 {
+        writer.write(&cache).await;
+    }
+    let capacity = writer.next;
+    println!("first eviction: {:?} an entry", start.elapsed() / capacity);
+    writer.report(&cache);
+    for lap in 2..number(3, 4) as u32 + 2 {
+        while writer.next < capacity * lap {
+            writer.write(&cache).await;
+        }
+        writer.report(&cache);
+    }
 
-async fn first_entries(scratch: &Scratch, set: Set) {
-    let cache = scratch.open().await;
-    println!("idle: {} MiB resident", resident_mib());
-    let before = cpu_seconds();
-    set.put(&cache).await;
+    let start = Instant::now();
     cache.close().await;
-    let (cpu, bytes) = (cpu_seconds() - before, real_size(scratch.dir()));
-    println!(
-        "{} writes: {cpu:.2} s of CPU, {bytes} bytes on disk",
-        set.0.len()
-    );
-
-    let (keys, start) = (set.keys(), Instant::now());
-    let lookups = keys.iter().cycle().take(LOOKUPS as usize);
-    let hits = lookups
-        .filter_map(|key| black_box(cache.peek::<Blob>(key)))
-        .count();
-    println!(
-        "memory look-up: {:?}, {hits} hits in {LOOKUPS}",
-        start.elapsed() / LOOKUPS
-    );
-}
-
-async fn soak(scratch: &Scratch, value_bytes: usize, rotations: u64) {
+    println!("stop: {:?}", start.elapsed());
+    drop(cache);
+    let start = Instant::now();
     let cache = scratch.open().await;
-    let (mut next, mut peak) = (0, 0);
-    for rotation in 1..=rotations {
-        while cache.stats().disk_rotations < rotation {
-            Set(next..next + BATCH, value_bytes).put(&cache).await;
-            next += BATCH;
-            let earlier = fastrand::u32(..next);
-            Set(earlier..earlier + BATCH / 10, value_bytes)
+    println!("start: {:?}", start.elapsed());
+    let count = (capacity / 2).min(100_000);
+    for (what, first) in [
+        ("present", writer.next - capacity / 2),
+        ("absent", writer.next),
+    ] {
+        let (mut found, start) = (0, Instant::now());
+        for first in (first..first + count).step_by(BATCH as usize) {
+            found += Set(first..first + BATCH, writer.value_bytes)
                 .found(&cache)
                 .await;
-            peak = peak.max(real_size(scratch.dir()));
         }
-        let (disk, memory) = (peak as f64 / MIB as f64, resident_mib());
         println!(
-            "rotation {rotation}: {next} entries, at most {disk:.1} MiB on disk, {memory} MiB resident"
+            "{what} keys: {:?} each, {found} found",
+            start.elapsed() / count
         );
     }
-    cache.close().await;
-    let start = Instant::now();
-    scratch.open().await.close().await;
-    println!("reopening: {:?}", start.elapsed());
 }
 
-fn resident_mib() -> u64 {
+struct Writer<'a> {
+    scratch: &'a Scratch,
+    value_bytes: usize,
+    next: u32,
+}
+
+impl Writer<'_> {
+    /// Writes a batch, and reads a few of any age.
+    async fn write(&mut self, cache: &Cache) {
+        Set(self.next..self.next + BATCH, self.value_bytes)
+            .put(cache)
+            .await;
+        self.next += BATCH;
+        let earlier = fastrand::u32(..self.next);
+        Set(earlier..earlier + SAMPLES, self.value_bytes)
+            .found(cache)
+            .await;
+    }
+
+    fn report(&self, cache: &Cache) {
+        println!(
+            "{} entries written, {} evictions: {} MiB on disk, {} MiB of it sled's; at most {} MiB resident",
+            self.next,
+            cache.stats().disk_rotations,
+            real_size(self.scratch.dir()) / MIB,
+            real_size(&self.scratch.dir().join("index")) / MIB,
+            memory_mib("VmHWM"),
+        );
+    }
+}
+
+fn memory_mib(field: &str) -> u64 {
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    let kib = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"))
-        .unwrap();
-    kib.trim().parse::<u64>().unwrap() / 1024
-}
-
-fn cpu_seconds() -> f64 {
-    const TICKS_PER_SECOND: f64 = 100.0;
-    let stat = fs::read_to_string("/proc/self/stat").unwrap();
-    let user_and_system = stat.split(' ').skip(13).take(2);
-    user_and_system
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum::<f64>()
-        / TICKS_PER_SECOND
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    let kib: u64 = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+    kib / 1024
 }

@@ -1,10 +1,13 @@
 //! The disk tier. Writes pass through a queue to one thread, which alone changes the directory.
 
-mod fault;
+mod filter;
 mod generation;
-mod layout;
+mod index;
+mod log;
 mod overflow;
 mod queue;
+mod recency;
+mod recovery;
 mod shelf;
 mod space;
 mod store;
@@ -17,7 +20,6 @@ use tokio::sync::{oneshot, watch};
 
 pub(crate) use self::queue::{BATCH, Lane};
 use self::{
-    generation::Generation,
     overflow::Overflow,
     queue::{Purge, Queue},
     shelf::Shelf,
@@ -26,22 +28,17 @@ use self::{
     writer::Writer,
 };
 use crate::{
-    Entry, Key, OpenError, PurgeError, Stats, config::Shares, epoch::Stamp, stats::Losses,
-    value::Decoder,
+    Entry, Key, OpenError, PurgeError, Size, Stats, config::Shares, epoch::Stamp, memory::Memory,
+    seal::unseal, stats::Losses, value::Decoder,
 };
-
-pub(crate) struct Found {
-    pub(crate) entry: Entry,
-    /// It will go at the next rotation unless it is written again.
-    pub(crate) is_old: bool,
-}
 
 /// Everywhere that an entry can be, in the order in which it moves.
 struct Places {
+    /// Supplies entries in use that the disk has lost.
+    memory: Arc<Memory>,
     queue: Queue,
     overflow: Overflow,
     shelf: Arc<Shelf>,
-    losses: Arc<Losses>,
 }
 
 pub(crate) struct Disk {
@@ -55,14 +52,15 @@ impl Disk {
         dir: PathBuf,
         max_disk: u64,
         shares: &Shares,
+        memory: Arc<Memory>,
         losses: Arc<Losses>,
     ) -> Result<Disk, OpenError> {
-        let limits = Limits::new(max_disk, shares.generation)?;
+        let limits = Limits::new(max_disk, shares.disk_entries, shares.page_cache)?;
         let places = Arc::new(Places {
+            memory,
             queue: Queue::new(shares.queue),
             overflow: Overflow::new(shares.queue),
-            shelf: Arc::default(),
-            losses,
+            shelf: Arc::new(Shelf::new(max_disk, shares.disk_entries, losses)),
         });
         let (alive, running) = watch::channel(());
         let disk = Disk {
@@ -93,12 +91,52 @@ impl Disk {
         Ok(disk)
     }
 
-    /// Reads and decodes off the async threads.
-    pub(crate) async fn get(&self, keys: Vec<Key>, decode: Decoder) -> Vec<Option<Found>> {
-        let places = self.places.clone();
-        tokio::task::spawn_blocking(move || places.get(&keys, decode))
+    pub(crate) async fn get(&self, keys: Vec<Key>, decode: Decoder) -> Vec<Option<Entry>> {
+        let get = move |places: &Places, key: &Key| {
+            let stored = || places.read(key, |sealed| decode(*key, &sealed));
+            places.unwritten(key).or_else(stored)
+        };
+        self.blocking(move |places| keys.iter().map(|key| get(places, key)).collect())
             .await
-            .unwrap_or_default()
+    }
+
+    pub(crate) async fn sizes(&self, keys: Vec<Key>) -> Vec<Option<Size>> {
+        let size = |places: &Places, key: &Key| match places.unwritten(key) {
+            Some(entry) => Some(Size::Decoded(entry.weight)),
+            None => (places.shelf).find(key, |record| Size::Stored(record.header.value_len.into())),
+        };
+        self.blocking(move |places| keys.iter().map(|key| size(places, key)).collect())
+            .await
+    }
+
+    /// The stored forms of the first keys, from memory or from disk, until they exceed `max_bytes`.
+    pub(crate) async fn sealed(&self, keys: Vec<Key>, max_bytes: usize) -> Vec<Option<Vec<u8>>> {
+        self.blocking(move |places| {
+            let mut bytes = 0;
+            let next = |key| {
+                let sealed = (bytes <= max_bytes).then(|| places.sealed(key))?;
+                bytes += sealed.as_ref().map_or(0, Vec::len);
+                Some(sealed)
+            };
+            keys.iter().map_while(next).collect()
+        })
+        .await
+    }
+
+    /// Runs `read` off the async threads. The result is empty if the runtime is stopping.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Places) -> Vec<T> + Send + 'static,
+    ) -> Vec<T> {
+        let places = self.places.clone();
+        let read = move || {
+            let found = read(&places);
+            if places.shelf.clock.is_late() {
+                places.queue.wake();
+            }
+            found
+        };
+        tokio::task::spawn_blocking(read).await.unwrap_or_default()
     }
 
     pub(crate) async fn room_in(&self, lane: Lane) {
@@ -107,7 +145,7 @@ impl Disk {
 
     pub(crate) fn write(&self, lane: Lane, entries: &[Entry]) {
         if !self.places.queue.push(lane, entries) && lane == Lane::Fresh {
-            self.places.losses.dropped_writes.add(entries.len());
+            self.places.shelf.losses.dropped_writes.add(entries.len());
         }
     }
 
@@ -115,11 +153,11 @@ impl Disk {
         self.places.shelf.epoch.stamp()
     }
 
-    /// Never waits and never refuses: each entry in memory comes at most once an epoch.
+    /// Never waits. Each entry in memory comes at most once an epoch.
     #[inline]
-    pub(crate) fn renew(&self, entry: &Entry, stamp: &Stamp) {
-        if self.places.shelf.epoch.claim(stamp) {
-            self.write(Lane::Copy, std::slice::from_ref(entry));
+    pub(crate) fn renew(&self, key: &Key, stamp: &Stamp) {
+        if self.places.shelf.epoch.claim(stamp) && !self.places.queue.renew(*key) {
+            stamp.clear();
         }
     }
 
@@ -152,34 +190,28 @@ impl Drop for Disk {
 }
 
 impl Places {
-    fn get(&self, keys: &[Key], decode: Decoder) -> Vec<Option<Found>> {
-        // Held throughout, so that no rotation falls between two keys of one request.
-        let generations = self.shelf.generations.read();
-        let get = |key: &Key| {
-            if let Some(entry) = self.queue.get(key).or_else(|| self.overflow.get(key)) {
-                return Some(Found {
-                    entry,
-                    is_old: false,
-                });
-            }
-            let read = |generation: &Option<Arc<Generation>>, is_old| {
-                let entry = self.read(generation.as_deref()?, key, decode)?;
-                Some(Found { entry, is_old })
-            };
-            read(&generations.young, false).or_else(|| read(&generations.old, true))
-        };
-        keys.iter().map(get).collect()
+    fn unwritten(&self, key: &Key) -> Option<Entry> {
+        self.queue.get(key).or_else(|| self.overflow.get(key))
     }
 
-    fn read(&self, generation: &Generation, key: &Key, decode: Decoder) -> Option<Entry> {
-        let sealed = generation
-            .get(key)
-            .inspect_err(|_| self.queue.wake())
-            .ok()??;
-        let entry = decode(*key, &sealed);
-        if entry.is_none() {
-            self.losses.damaged_value(key, "the disk");
+    fn sealed(&self, key: &Key) -> Option<Vec<u8>> {
+        match self.memory.inspect(key).or_else(|| self.unwritten(key)) {
+            Some(entry) => entry.sealed(),
+            None => self.read(key, |sealed| {
+                unseal(key, &sealed).is_some().then_some(sealed)
+            }),
         }
-        entry
+    }
+
+    /// A value that `accept` refuses is erased, so that its key no longer counts as known.
+    fn read<T>(&self, key: &Key, accept: impl FnOnce(Vec<u8>) -> Option<T>) -> Option<T> {
+        // Decoding may take long, and must not keep the writer from the shelf.
+        let sealed = self.shelf.find(key, |record| record.value())?;
+        let accepted = sealed.and_then(accept);
+        if accepted.is_none() {
+            self.shelf.losses.damaged_value(key, "the disk");
+            self.shelf.find(key, |record| record.erase());
+        }
+        accepted
     }
 }

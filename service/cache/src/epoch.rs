@@ -1,7 +1,7 @@
 //! How memory hits keep an entry alive in the lower tiers.
 //!
-//! A tier starts a new epoch whenever what it holds is in danger: the disk when
-//! it rotates, Valkey as expiry nears, and either after an outage. An entry's
+//! A tier starts a new epoch whenever what it holds is in danger: the disk as it
+//! takes new entries, Valkey as expiry nears, and either after an outage. An entry's
 //! first hit in each epoch renews it there. Later hits cost one comparison.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -11,8 +11,12 @@ pub enum OpenError {
     DataDir(#[from] subtarget_migrations::Error),
     #[error("a disk limit of {given} bytes is too small; the store needs at least {least}")]
     DiskLimit { given: u64, least: u64 },
-    #[error("cannot read the shared cache's CA file {}: {cause}", path.display())]
-    CaFile { path: PathBuf, cause: io::Error },
+    #[error("cannot read the shared cache's {what} file {}: {cause}", path.display())]
+    PemFile {
+        what: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
     #[error("the shared cache's settings are not usable: {0}")]
     SharedSettings(String),
     #[error("cannot start the store's writer: {0}")]

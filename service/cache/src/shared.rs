@@ -1,14 +1,15 @@
 //! The shared tier: Valkey or Redis, behind each replica's own disk.
 
+mod circuit_breaker;
 mod commands;
 mod connection;
 mod endpoint;
-mod link;
 mod outbox;
 
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+use redis::RedisResult;
 use tokio::{
     sync::{RwLock, RwLockWriteGuard},
     task::{JoinHandle, JoinSet, spawn_blocking},
@@ -17,12 +18,13 @@ use tokio::{
 
 pub(crate) use self::endpoint::Endpoint;
 use self::{
+    circuit_breaker::{CircuitBreaker, Failure},
     connection::Connection,
-    link::{Failure, Link},
     outbox::{Batch, Outbox},
 };
 use crate::{
-    Entry, Key, PurgeError, Stats, epoch::Stamp, memory::Memory, stats::Losses, value::Decoder,
+    Entry, Key, PurgeError, Size, Stats, epoch::Stamp, memory::Memory, stats::Losses,
+    value::Decoder,
 };
 
 /// How long start-up waits for a first answer, and shutdown for the outbox.
@@ -30,7 +32,7 @@ const START_PATIENCE: Duration = Duration::from_secs(1);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 /// An entry in use always has at least three quarters of its time left.
 const RENEWALS_PER_EXPIRY: u32 = 4;
-/// The timeout is for one call, so a call must be no more than a healthy server does well within it.
+/// Valkey serves nobody else while it works on a command, so no call may be endless.
 const KEYS_PER_CALL: usize = 16_384;
 
 pub(crate) struct Shared {
@@ -40,7 +42,7 @@ pub(crate) struct Shared {
 }
 
 struct Inner {
-    link: Link,
+    breaker: CircuitBreaker,
     outbox: Outbox,
     expiry: Duration,
     /// Supplies entries in use that Valkey has lost.
@@ -59,7 +61,7 @@ impl Shared {
     ) -> Shared {
         let inner = Arc::new(Inner {
             expiry: endpoint.expiry,
-            link: Link::new(endpoint),
+            breaker: CircuitBreaker::new(endpoint),
             outbox: Outbox::new(queue_bytes),
             memory,
             traffic: RwLock::default(),
@@ -69,12 +71,12 @@ impl Shared {
         let worker = inner.clone();
         tasks.spawn(async move {
             tokio::join!(
-                worker.link.maintain(),
+                worker.breaker.maintain(),
                 worker.send_forever(),
                 worker.age_forever()
             );
         });
-        let _ = time::timeout(START_PATIENCE, inner.link.attempted()).await;
+        let _ = time::timeout(START_PATIENCE, inner.breaker.attempted()).await;
         Shared {
             inner,
             tasks: Mutex::new(tasks),
@@ -84,7 +86,7 @@ impl Shared {
     /// One result for each key. They end early if Valkey is down or being purged.
     pub(crate) async fn get(&self, keys: Vec<Key>, decode: Decoder) -> Vec<Option<Entry>> {
         let Inner {
-            link,
+            breaker,
             traffic,
             losses,
             ..
@@ -92,30 +94,55 @@ impl Shared {
         let (false, Ok(_traffic)) = (keys.is_empty(), traffic.try_read()) else {
             return Vec::new();
         };
-        let mut values = Vec::with_capacity(keys.len());
-        for keys in keys.chunks(KEYS_PER_CALL) {
-            match link
-                .call(|connection| commands::get(connection, keys))
-                .await
-            {
-                Ok(found) => values.extend(found),
-                Err(_) => break,
-            }
-        }
+        let (values, _) = in_calls(breaker, &keys, commands::get).await;
         if values.iter().all(Option::is_none) {
             return Vec::new();
         }
-        let losses = losses.clone();
-        let decode = move |(key, sealed): (Key, Option<Vec<u8>>)| {
-            let entry = decode(key, &sealed?);
-            if entry.is_none() {
-                losses.damaged_value(&key, "the shared cache");
-            }
-            entry
+        let decode_all = move || {
+            let mut damaged = Vec::new();
+            let decode = |(key, sealed): (Key, Option<Vec<u8>>)| {
+                let entry = decode(key, &sealed?);
+                damaged.extend(entry.is_none().then_some(key));
+                entry
+            };
+            (keys.into_iter().zip(values).map(decode).collect(), damaged)
         };
-        spawn_blocking(move || keys.into_iter().zip(values).map(decode).collect())
-            .await
-            .unwrap_or_default()
+        let (entries, damaged) = spawn_blocking(decode_all).await.unwrap_or_default();
+        for key in &damaged {
+            losses.damaged_value(key, "the shared cache");
+        }
+        // Otherwise they would count as known, and nobody would send their files again.
+        let _ = delete(breaker, &damaged).await;
+        entries
+    }
+
+    /// One result for each key. They end early if Valkey is down or being purged.
+    pub(crate) async fn sizes(&self, keys: Vec<Key>) -> Vec<Option<Size>> {
+        let Ok(_traffic) = self.inner.traffic.try_read() else {
+            return Vec::new();
+        };
+        let (lengths, _) = in_calls(&self.inner.breaker, &keys, commands::lengths).await;
+        let size = |len| (len > 0).then_some(Size::Stored(len));
+        lengths.into_iter().map(size).collect()
+    }
+
+    /// Restarts the keys' expiry, and returns those that Valkey lacks. `None` if it cannot tell.
+    pub(crate) async fn renew_now(&self, keys: &[Key]) -> Option<Vec<Key>> {
+        let Inner {
+            breaker, expiry, ..
+        } = &*self.inner;
+        let _traffic = self.inner.traffic.try_read().ok()?;
+        let renew = |connection, keys| commands::renew(connection, keys, *expiry);
+        let (lost, outcome) = in_calls(breaker, keys, renew).await;
+        (outcome.is_ok() && breaker.is_up()).then_some(lost)
+    }
+
+    /// True if Valkey acknowledged all.
+    pub(crate) async fn put_sealed(&self, values: &[(Key, Vec<u8>)]) -> bool {
+        let Ok(_traffic) = self.inner.traffic.try_read() else {
+            return false;
+        };
+        self.inner.put_sealed(values).await
     }
 
     /// True if Valkey acknowledged all. Goes on if its caller is cancelled, since
@@ -128,7 +155,7 @@ impl Shared {
     /// Queues `entry`, and returns the stamp that it has earned.
     pub(crate) fn publish(&self, entry: &Entry) -> Stamp {
         let stamp = self.stamp();
-        if self.inner.link.is_up() && !self.inner.outbox.publish(entry) {
+        if self.inner.breaker.is_up() && !self.inner.outbox.publish(entry) {
             self.inner.losses.dropped_writes.add(1);
             stamp.clear();
         }
@@ -136,14 +163,16 @@ impl Shared {
     }
 
     pub(crate) fn stamp(&self) -> Stamp {
-        self.inner.link.epoch.stamp()
+        self.inner.breaker.epoch.stamp()
     }
 
     /// While Valkey is down this does nothing: its return starts a new epoch.
     #[inline]
     pub(crate) fn renew(&self, key: &Key, stamp: &Stamp) {
-        let Inner { link, outbox, .. } = &*self.inner;
-        if link.epoch.claim(stamp) && link.is_up() && !outbox.renew(*key) {
+        let Inner {
+            breaker, outbox, ..
+        } = &*self.inner;
+        if breaker.epoch.claim(stamp) && breaker.is_up() && !outbox.renew(*key) {
             stamp.clear();
         }
     }
@@ -151,7 +180,7 @@ impl Shared {
     /// Stops look-ups and background writes, which could undo a purge.
     pub(crate) async fn pause(&self) -> Paused<'_> {
         Paused {
-            link: &self.inner.link,
+            breaker: &self.inner.breaker,
             _traffic: self.inner.traffic.write().await,
         }
     }
@@ -161,7 +190,7 @@ impl Shared {
     }
 
     pub(crate) fn report(&self, stats: &mut Stats) {
-        self.inner.link.report(stats);
+        self.inner.breaker.report(stats);
     }
 
     pub(crate) async fn close(&self) {
@@ -173,52 +202,63 @@ impl Shared {
         let _ = time::timeout(CLOSE_PATIENCE, drain).await;
         let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
-        self.inner.link.disconnect();
+        self.inner.breaker.disconnect();
     }
 }
 
 pub(crate) struct Paused<'a> {
-    link: &'a Link,
+    breaker: &'a CircuitBreaker,
     _traffic: RwLockWriteGuard<'a, ()>,
 }
 
 impl Paused<'_> {
     pub(crate) async fn purge(self, keys: Option<&[Key]>) -> Result<(), PurgeError> {
         let purged = match keys {
-            Some(keys) => self.delete(keys).await,
+            Some(keys) => delete(self.breaker, keys).await,
             None => self.delete_all().await,
         };
         purged.map_err(|failure| PurgeError::Shared(failure.to_string()))
     }
 
-    async fn delete(&self, keys: &[Key]) -> Result<(), Failure> {
-        for keys in keys.chunks(KEYS_PER_CALL) {
-            self.link
-                .call(|connection| commands::delete(connection, keys))
-                .await?;
-        }
-        Ok(())
-    }
-
     async fn delete_all(&self) -> Result<(), Failure> {
-        for node in self.link.call(Connection::primaries).await? {
+        for node in self.breaker.call(Connection::primaries).await? {
             let mut cursor = Some(0);
             while let Some(at) = cursor {
                 let keys;
                 (keys, cursor) = self
-                    .link
+                    .breaker
                     .call(|connection| commands::scan(connection, &node, at))
                     .await?;
-                self.delete(&keys).await?;
+                delete(self.breaker, &keys).await?;
             }
         }
         Ok(())
     }
 }
 
+async fn delete(breaker: &CircuitBreaker, keys: &[Key]) -> Result<(), Failure> {
+    in_calls(breaker, keys, commands::delete).await.1
+}
+
+/// Sends `command` for one part of `items` after another. Returns the replies up to any failure.
+async fn in_calls<'a, I, R, F: Future<Output = RedisResult<Vec<R>>>>(
+    breaker: &CircuitBreaker,
+    items: &'a [I],
+    command: impl Fn(Connection, &'a [I]) -> F,
+) -> (Vec<R>, Result<(), Failure>) {
+    let mut replies = Vec::new();
+    for part in items.chunks(KEYS_PER_CALL) {
+        match breaker.call(|connection| command(connection, part)).await {
+            Ok(reply) => replies.extend(reply),
+            Err(failure) => return (replies, Err(failure)),
+        }
+    }
+    (replies, Ok(()))
+}
+
 impl Inner {
     async fn put(&self, entries: Vec<Entry>) -> bool {
-        if !self.link.is_up() {
+        if !self.breaker.is_up() {
             return false;
         }
         let seal = move || {
@@ -230,13 +270,12 @@ impl Inner {
         let Ok(Some(values)) = spawn_blocking(seal).await else {
             return false;
         };
-        for values in values.chunks(KEYS_PER_CALL) {
-            let set = |connection| commands::set(connection, values, self.expiry);
-            if self.link.call(set).await.is_err() {
-                return false;
-            }
-        }
-        true
+        self.put_sealed(&values).await
+    }
+
+    async fn put_sealed(&self, values: &[(Key, Vec<u8>)]) -> bool {
+        let set = |connection, values| commands::set(connection, values, self.expiry);
+        in_calls(&self.breaker, values, set).await.1.is_ok()
     }
 
     async fn send_forever(&self) {
@@ -256,7 +295,7 @@ impl Inner {
             self.put(entries).await;
         }
         let lost = self
-            .link
+            .breaker
             .call(|connection| commands::renew(connection, &renewals, self.expiry))
             .await;
         let mut lost = lost
@@ -273,7 +312,7 @@ impl Inner {
     async fn age_forever(&self) {
         loop {
             time::sleep(self.expiry / RENEWALS_PER_EXPIRY).await;
-            self.link.epoch.advance();
+            self.breaker.epoch.advance();
         }
     }
 }

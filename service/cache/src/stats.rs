@@ -17,8 +17,9 @@ pub struct Stats {
     pub memory_evictions: u64,
     /// The size of the data directory when it was last measured.
     pub disk_bytes: u64,
+    /// Generations that were evicted.
     pub disk_rotations: u64,
-    /// Generations that were set aside.
+    /// Generations that were found cut short, and indexes that were built again.
     pub damaged_generations: u64,
     /// Values on disk or in Valkey that failed their checksum or did not decode.
     pub damaged_values: u64,

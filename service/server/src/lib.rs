@@ -15,7 +15,7 @@ mod workers;
 
 pub use config::{Config, Limits, TlsFiles};
 pub use engine::answer_locally;
-pub use subtarget_cache::{STORE_FORMAT, SharedConfig};
+pub use subtarget_cache::{IdentityFiles, STORE_FORMAT, SharedConfig};
 use subtarget_rules::{Code, Toolchain};
 pub use transport::{Server, StartError};
 

@@ -85,14 +85,12 @@ async fn a_damaged_store_is_reported_and_never_believed() {
         replica.stop().await;
     }
 
-    let mut set_aside = 0;
+    let mut reported = 0;
     for seed in 0..ROUNDS {
         let home = Home::new();
         copy_dir(&sound.store(), &home.store());
-        println!(
-            "seed {seed}: {}",
-            damage(&mut fastrand::Rng::with_seed(seed), &home.store())
-        );
+        let harm = damage(&mut fastrand::Rng::with_seed(seed), &home.store());
+        println!("seed {seed}: {harm}");
         let replica = home.serve("").await;
         let client = replica.client();
         let mut lost = missing(&client, 0..40).await.len();
@@ -101,19 +99,17 @@ async fn a_damaged_store_is_reported_and_never_believed() {
         }
 
         let stats = replica.stats().await;
+        // Removing or emptying a generation's file is a way to evict it.
+        let is_eviction = harm.starts_with("remove") || harm.starts_with("truncate 0..");
         assert!(
-            lost == 0 || stats.damaged_generations + stats.damaged_values > 0,
+            lost == 0 || is_eviction || stats.damaged_generations + stats.damaged_values > 0,
             "{lost} lost silently"
         );
         assert_eq!(
-            replica.events("was set aside").len() as u64,
+            replica.events("is damaged").len() as u64,
             stats.damaged_generations
         );
-        assert_eq!(
-            home.store().join("damaged").exists(),
-            stats.damaged_generations > 0
-        );
-        set_aside += stats.damaged_generations;
+        reported += stats.damaged_generations;
 
         merge(&client, 40..44, Have::Contents).await;
         replica.stop().await;
@@ -123,7 +119,7 @@ async fn a_damaged_store_is_reported_and_never_believed() {
             Tier::Disk
         );
     }
-    assert!(set_aside > 0);
+    assert!(reported > 0);
 }
 
 #[tokio::test]

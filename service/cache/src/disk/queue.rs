@@ -6,9 +6,9 @@ use std::{
 };
 
 use parking_lot::{Condvar, Mutex};
+use subtarget_migrations::fault::Fault;
 use tokio::sync::{Notify, oneshot};
 
-use super::fault::Fault;
 use crate::{Entry, Key};
 
 /// How many entries of a lane the writer takes at a time.
@@ -20,7 +20,7 @@ const MAX_FRESH: usize = 4 * BATCH;
 pub(crate) enum Lane {
     /// New values, which exist nowhere else yet.
     Fresh,
-    /// Values in use that the young generation may lack. However many wait, they do not hold up new ones.
+    /// Values from Valkey. However many wait, they do not hold up new ones.
     Copy,
 }
 
@@ -33,9 +33,11 @@ pub(super) enum Work {
     Write {
         fresh: Vec<Entry>,
         copies: Vec<Entry>,
+        /// The keys of entries that were used in memory.
+        renewals: Vec<Key>,
     },
     Purge(Purge),
-    /// The deadline passed, or a reader met a fault.
+    /// The deadline passed, or the store's clock needs winding.
     Check,
     Close,
 }
@@ -51,6 +53,7 @@ pub(super) struct Queue {
 struct State {
     /// By [`Lane`].
     lanes: [Backlog; 2],
+    renewals: VecDeque<Key>,
     purges: VecDeque<Purge>,
     woken: bool,
     closed: bool,
@@ -102,6 +105,16 @@ impl Queue {
         })
     }
 
+    /// False if too many wait already.
+    pub(super) fn renew(&self, key: Key) -> bool {
+        let mut has_room = true;
+        self.if_open(|state| {
+            has_room = (state.renewals.len() * size_of::<Key>()) as u64 <= self.lane_bytes;
+            state.renewals.extend(has_room.then_some(key));
+        });
+        has_room
+    }
+
     pub(super) fn request(&self, purge: Purge) {
         self.if_open(|state| state.purges.push_back(purge));
     }
@@ -126,7 +139,7 @@ impl Queue {
     }
 
     /// Blocks until there is work or `deadline` passes. Closing comes after everything else.
-    pub(super) fn next(&self, deadline: Option<Instant>) -> Work {
+    pub(super) fn next(&self, deadline: Instant) -> Work {
         let mut state = self.state.lock();
         loop {
             if let Some(purge) = state.purges.pop_front() {
@@ -137,9 +150,15 @@ impl Queue {
                 self.room.notify_waiters();
                 return Work::Purge(purge);
             }
-            if state.lanes.iter().any(|lane| !lane.waiting.is_empty()) {
+            let has_entries = state.lanes.iter().any(|lane| !lane.waiting.is_empty());
+            if has_entries || !state.renewals.is_empty() {
                 let [fresh, copies] = state.lanes.each_mut().map(Backlog::next_batch);
-                return Work::Write { fresh, copies };
+                let count = state.renewals.len().min(4 * BATCH);
+                return Work::Write {
+                    fresh,
+                    copies,
+                    renewals: state.renewals.drain(..count).collect(),
+                };
             }
             if std::mem::take(&mut state.woken) {
                 return Work::Check;
@@ -147,12 +166,7 @@ impl Queue {
             if state.closed {
                 return Work::Close;
             }
-            match deadline {
-                Some(deadline) => {
-                    state.woken |= self.work.wait_until(&mut state, deadline).timed_out()
-                }
-                None => self.work.wait(&mut state),
-            }
+            state.woken |= self.work.wait_until(&mut state, deadline).timed_out();
         }
     }
 

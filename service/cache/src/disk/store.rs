@@ -1,321 +1,352 @@
-//! The generations' life in the data directory: opened, rotated, set aside and deleted.
+//! Every change to the data directory: generations are filled, sealed and evicted.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    thread,
-    time::{Duration, Instant},
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use parking_lot::{MappedRwLockReadGuard, RwLockReadGuard};
+use subtarget_migrations::{
+    DataDir, Error,
+    fault::Fault,
+    files,
+    format_2::{self, KeyPrefix, RecordHeader},
 };
-
-use subtarget_migrations::{DataDir, Error};
 
 use super::{
-    fault::{Fault, contain},
-    generation::Generation,
-    layout,
-    shelf::{Age, Shelf},
-    space::{Credit, GenerationSize, Limits, Plan, Usage},
+    generation::{Sealed, Young},
+    index::Index,
+    log::Log,
+    recency::{FULL_STORE, Tick},
+    recovery::{self, Recovery},
+    shelf::{self, Contents, Shelf},
+    space::{Limits, Plan, Usage},
 };
-use crate::{Key, seal::unseal};
+use crate::Key;
 
-/// sled's background threads hold its lock for a moment after it is dropped.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
-const LOCK_POLL: Duration = Duration::from_millis(5);
+const BLOCK_BYTES: u64 = 4096;
+/// Entries that are used in memory tell the store so each time that this much has been written.
+const WEIGHT_PER_EPOCH: u64 = FULL_STORE / 8;
 
 pub(super) struct Store {
     dir: DataDir,
     limits: Limits,
     shelf: Arc<Shelf>,
-    /// The young generation's. The old one has the number before.
-    number: u64,
-    credit: Credit,
+    /// As last measured, with the records appended since.
+    usage: Usage,
+    weight_in_epoch: u64,
 }
 
 impl Store {
     /// Opens what it can. Trouble that may pass is left to [`Store::prepare`].
     pub(super) fn open(dir: DataDir, limits: Limits, shelf: Arc<Shelf>) -> Result<Store, Error> {
-        let path = dir.path().to_owned();
-        let io_error = |cause| Error::Io {
-            dir: path.clone(),
-            cause,
-        };
-        let numbers = layout::generation_numbers(&path).map_err(io_error)?;
-        let number = numbers.iter().copied().fold(1, u64::max);
-        let strays = numbers.into_iter().filter(|stray| stray + 1 < number);
-        for stray in strays
-            .map(|stray| layout::generation(&path, stray))
-            .chain([layout::trash(&path)])
-        {
-            layout::remove(&stray).map_err(io_error)?;
-        }
         let mut store = Store {
             dir,
             limits,
             shelf,
-            number,
-            credit: Credit::default(),
+            usage: Usage::default(),
+            weight_in_epoch: 0,
         };
-        match store.shrink_to_limit().and_then(|()| store.reopen()) {
-            Err(Fault::Locked) => Err(Error::InUse { dir: path }),
+        match store.reopen() {
+            Err(Fault::Locked) => Err(Error::InUse {
+                dir: store.dir.path().to_owned(),
+            }),
             _ => Ok(store),
         }
     }
 
-    /// The limit may be lower than in the last run.
-    fn shrink_to_limit(&mut self) -> Result<(), Fault> {
-        let is_over = |store: &Store| store.measure().bytes() > store.limits.max_disk();
-        if is_over(self) {
-            self.drop_damaged()?;
+    /// Succeeds if the store is open and the volume has room.
+    pub(super) fn prepare(&mut self) -> Result<(), Fault> {
+        self.heal()?;
+        self.measure();
+        match self.limits.plan(&self.usage, 0) {
+            Plan::Wait => Err(disk_is_full()),
+            _ => Ok(()),
         }
-        for age in Age::BOTH {
-            if is_over(self) {
-                self.delete(age)?;
+    }
+
+    /// Opens the store again if its index has failed, or somebody has removed or cut its files.
+    pub(super) fn heal(&mut self) -> Result<(), Fault> {
+        self.shelf.wind_clock();
+        let Ok(contents) = open_contents(&self.shelf) else {
+            return self.reopen();
+        };
+        let fault = contents.index.fault().cloned();
+        let is_intact = self.dir.is_intact()
+            && Index::path(self.dir.path()).exists()
+            && contents.logs().all(|log| log.is_intact());
+        drop(contents);
+        match fault {
+            None if is_intact => return Ok(()),
+            _ if !is_intact => {
+                tracing::warn!("files of the store were removed or cut; going on with the rest");
+            }
+            Some(Fault::Damage(cause)) => {
+                self.close();
+                self.recovery().discard_index(&cause)?;
+            }
+            _ => {}
+        }
+        self.reopen()
+    }
+
+    fn reopen(&mut self) -> Result<(), Fault> {
+        self.close();
+        let restored = self.dir.restore();
+        restored.map_err(|error| Fault::Unavailable(error.to_string()))?;
+        let contents = self.recovery().open()?;
+        *self.shelf.contents.write() = Some(contents);
+        self.shelf.epoch.advance();
+        self.measure();
+        // The limit may be lower than in the last run.
+        while self.usage.bytes > self.limits.max_disk && self.evict()? {}
+        Ok(())
+    }
+
+    fn recovery(&self) -> Recovery<'_> {
+        Recovery {
+            dir: self.dir.path(),
+            limits: &self.limits,
+            shelf: &self.shelf,
+        }
+    }
+
+    /// Whether `key` is stored. Asking counts as a use.
+    pub(super) fn touch(&self, key: &Key) -> bool {
+        self.shelf.wind_clock();
+        self.shelf.find(key, |_| ()).is_some()
+    }
+
+    /// False if the value is too large for the store.
+    pub(super) fn insert(&mut self, key: &Key, sealed: &[u8]) -> Result<bool, Fault> {
+        self.shelf.wind_clock();
+        let is_stored = self.shelf.find(key, |record| match record.value() {
+            Some(stored) if stored == sealed => Ok(true),
+            _ => record.erase().map(|()| false),
+        });
+        if is_stored.transpose()? == Some(true) {
+            return Ok(true);
+        }
+        let record_len = record_len(sealed);
+        loop {
+            match self.limits.plan(&self.usage, record_len) {
+                Plan::Write => break,
+                Plan::Evict if self.evict()? => {}
+                Plan::Evict | Plan::Refuse => return Ok(false),
+                Plan::Wait => return Err(disk_is_full()),
             }
         }
-        Ok(())
-    }
-
-    /// Opens every generation that exists, and gets the young one ready for writing.
-    pub(super) fn prepare(&mut self) -> Result<(), Fault> {
-        self.reopen()?;
-        self.make_room(0)?;
-        self.young()?;
-        // The next write may be far off.
-        self.credit = Credit::default();
-        Ok(())
-    }
-
-    /// False if the value is too large for a generation.
-    pub(super) fn insert(&mut self, key: &Key, sealed: &[u8]) -> Result<bool, Fault> {
-        if !self.afford(Generation::cost(sealed.len()))? {
-            return Ok(false);
+        self.append(&shelf::prefix(key), sealed, self.shelf.clock.now())?;
+        let weight = self.shelf.weight(record_len);
+        self.shelf.clock.advance(weight);
+        self.weight_in_epoch += weight;
+        if self.weight_in_epoch >= WEIGHT_PER_EPOCH {
+            self.weight_in_epoch = 0;
+            self.shelf.epoch.advance();
         }
-        self.young()?.insert(key, sealed).map(|()| true)
+        Ok(true)
     }
 
-    fn young(&mut self) -> Result<Arc<Generation>, Fault> {
-        self.shelf
-            .get(Age::Young)
-            .map_or_else(|| self.open_generation(Age::Young), Ok)
+    fn append(&mut self, key: &KeyPrefix, value: &[u8], last_use: Tick) -> Result<(), Fault> {
+        if self.limits.is_young_full(&self.usage) {
+            self.seal_young()?;
+        }
+        if open_contents(&self.shelf)?.young.is_none() {
+            self.start_young()?;
+        }
+        if let Some(young) = &open_contents(&self.shelf)?.young {
+            young.append(key, value, last_use)?;
+        }
+        self.usage.count_record(record_len(value));
+        Ok(())
     }
 
-    pub(super) fn is_young(&self, key: &Key) -> bool {
-        let sealed = self
-            .shelf
-            .get(Age::Young)
-            .and_then(|young| young.get(key).ok()?);
-        sealed.is_some_and(|sealed| unseal(key, &sealed).is_some())
+    fn start_young(&mut self) -> Result<(), Fault> {
+        // Without its marker, the directory would be refused at the next start.
+        if !self.dir.is_intact() {
+            return Err(Fault::Damage("the data directory was emptied".into()));
+        }
+        let newest = open_contents(&self.shelf)?
+            .logs()
+            .map(|log| log.number)
+            .max();
+        let young = Young::new(Log::create(self.dir.path(), newest.unwrap_or(0) + 1)?);
+        self.change(|contents| contents.young = Some(young));
+        Ok(())
+    }
+
+    fn seal_young(&mut self) -> Result<(), Fault> {
+        let contents = open_contents(&self.shelf)?;
+        let sealed = contents
+            .young
+            .as_ref()
+            .map(|young| young.seal(&contents.index));
+        drop(contents);
+        if let Some(sealed) = sealed.transpose()? {
+            self.change(|contents| {
+                contents.sealed.push(sealed);
+                contents.young = None;
+            });
+        }
+        Ok(())
+    }
+
+    /// Deletes one generation, after copying forward what is in use. False if there is none.
+    fn evict(&mut self) -> Result<bool, Fault> {
+        if open_contents(&self.shelf)?.sealed.is_empty() {
+            self.seal_young()?;
+        }
+        let contents = open_contents(&self.shelf)?;
+        let Some((position, cold)) = self.shelf.choose_victim(&contents) else {
+            return Ok(false);
+        };
+        let victim = &contents.sealed[position];
+        let (log, in_use) = (
+            victim.log.clone(),
+            victim.used_after(cold, &contents.index)?,
+        );
+        drop(contents);
+
+        for (offset, last_use) in in_use {
+            if let Some(record) = log.record_at(offset)
+                && record.header.key != RecordHeader::ERASED
+                && record.header.record_len() <= self.usage.room()
+                && let Some(value) = record.value()
+            {
+                self.append(&record.header.key, &value, last_use)?;
+            }
+        }
+        self.commit()?;
+        let number = log.number;
+        // The file's room comes back only once it is closed.
+        drop(log);
+        files::remove(&format_2::generation_path(self.dir.path(), number))?;
+        self.change(|contents| drop(contents.sealed.remove(position)));
+        let contents = open_contents(&self.shelf)?;
+        contents.index.remove(number)?;
+        contents.index.flush()?;
+        drop(contents);
+        self.measure();
+        self.shelf.rotations.add(1);
+        tracing::debug!(generation = number, "the store evicted a generation");
+        Ok(true)
     }
 
     pub(super) fn commit(&mut self) -> Result<(), Fault> {
-        let committed = self
-            .open_generations()
-            .try_for_each(|generation| generation.commit());
+        if let Some(young) = &open_contents(&self.shelf)?.young {
+            young.log.commit()?;
+        }
         // Others may have used up the volume meanwhile.
-        self.credit = Credit::default();
         self.measure();
-        committed
+        Ok(())
     }
 
     pub(super) fn purge(&mut self, keys: Option<&[Key]>) -> Result<(), Fault> {
         let Some(keys) = keys else {
-            self.drop_damaged()?;
-            Age::BOTH.into_iter().try_for_each(|age| self.delete(age))?;
-            return self.commit();
+            self.close();
+            let dir = self.dir.path();
+            for number in files::numbered(dir, format_2::generation_number)? {
+                files::remove(&format_2::generation_path(dir, number))?;
+            }
+            files::remove(&Index::path(dir))?;
+            return self.reopen();
         };
-        self.reopen()?;
-        keys.iter().try_for_each(|key| self.remove(key))?;
-        self.commit()
-    }
-
-    fn remove(&mut self, key: &Key) -> Result<(), Fault> {
-        // The young one comes first, because making room may turn it into the old one.
-        for age in [Age::Young, Age::Old] {
-            if self
-                .shelf
-                .get(age)
-                .map_or(Ok(false), |generation| generation.contains(key))?
-            {
-                // A removal is a write to sled's log like any other.
-                self.afford(Generation::cost(0))?;
-                self.shelf
-                    .get(age)
-                    .map_or(Ok(()), |generation| generation.remove(key))?;
+        self.heal()?;
+        for key in keys {
+            // A crash in an eviction, or a migration, may have left more than one copy.
+            while let Some(erased) = self.shelf.find(key, |record| record.erase()) {
+                erased?;
             }
         }
-        Ok(())
+        let contents = open_contents(&self.shelf)?;
+        contents.logs().try_for_each(|log| log.commit())?;
+        contents.index.fault().cloned().map_or(Ok(()), Err)
     }
 
-    /// Sets aside the generations found damaged, and closes those that failed otherwise.
-    pub(super) fn heal(&mut self) -> Result<(), Fault> {
-        let mut outcome = Ok(());
-        for age in Age::BOTH {
-            match self
-                .shelf
-                .get(age)
-                .and_then(|generation| generation.fault().cloned())
-            {
-                Some(Fault::Damage(cause)) => self.set_aside(age, &cause)?,
-                Some(fault) => {
-                    self.close(age);
-                    outcome = Err(fault);
-                }
-                None => {}
-            }
-        }
-        outcome
-    }
-
-    /// Gives up the old generation for the sake of room. False if there is none, or room is not the trouble.
-    pub(super) fn sacrifice_old(&mut self) -> bool {
-        let usage = self.measure();
-        usage.old.bytes > 0
-            && self.limits.plan(&usage, 0) == Plan::Wait
-            && self.delete(Age::Old).is_ok()
-    }
-
-    fn afford(&mut self, cost: u64) -> Result<bool, Fault> {
-        if self.credit.spend(cost) {
-            return Ok(true);
-        }
-        Ok(self.make_room(cost)? && self.credit.spend(cost))
-    }
-
-    fn make_room(&mut self, cost: u64) -> Result<bool, Fault> {
-        self.open_generations()
-            .try_for_each(|generation| generation.flush())?;
-        self.credit = Credit::default();
-        loop {
-            match self.limits.plan(&self.measure(), cost) {
-                Plan::Write(credit) => {
-                    self.credit = credit;
-                    return Ok(true);
-                }
-                Plan::DropDamaged => self.drop_damaged()?,
-                Plan::DropOld => self.delete(Age::Old)?,
-                Plan::Rotate => self.rotate()?,
-                Plan::Refuse => return Ok(false),
-                Plan::Wait => return Err(Fault::Unavailable("the disk is full".into())),
-            }
-        }
-    }
-
-    fn measure(&self) -> Usage {
-        let size = |age| GenerationSize {
-            bytes: layout::size(&self.path(age)),
-            writes: self
-                .shelf
-                .get(age)
-                .map_or(0, |generation| generation.writes()),
-        };
+    /// Gives up the oldest generation for the sake of room. False if room is not the trouble.
+    pub(super) fn sacrifice_oldest(&mut self) -> bool {
+        let dir = self.dir.path();
+        let numbers = files::numbered(dir, format_2::generation_number).unwrap_or_default();
+        let paths = Vec::from_iter(numbers.iter().map(|&n| format_2::generation_path(dir, n)));
+        // The store may be closed, because sled cannot open on a full disk.
+        let lengths = paths.iter().flat_map(|path| path.metadata());
+        let bytes = lengths.map(|file| file.len()).sum();
         let usage = Usage {
-            young: size(Age::Young),
-            old: size(Age::Old),
-            damaged: layout::size(&layout::damaged(self.dir.path())),
-            free: fs2::available_space(self.dir.path()).unwrap_or(u64::MAX),
+            bytes,
+            budget: self.budget(bytes),
+            ..Usage::default()
         };
-        self.shelf.bytes.store(usage.bytes(), Relaxed);
-        usage
+        Limits::can_shrink(&usage)
+            && self.limits.plan(&usage, 0) == Plan::Wait
+            && paths
+                .first()
+                .is_some_and(|path| files::remove(path).is_ok())
     }
 
-    fn rotate(&mut self) -> Result<(), Fault> {
-        self.commit()?;
-        self.delete(Age::Old)?;
-        self.shelf.rotate();
-        self.number += 1;
-        tracing::info!(
-            generation = self.number,
-            "the store starts a new generation"
-        );
-        Ok(())
-    }
-
-    fn reopen(&mut self) -> Result<(), Fault> {
-        let mut outcome = Ok(());
-        for age in Age::BOTH {
-            if self.shelf.get(age).is_none() && self.path(age).exists() {
-                outcome =
-                    outcome.and(
-                        self.open_generation(age)
-                            .map(drop)
-                            .or_else(|fault| match fault {
-                                Fault::Damage(_) => Ok(()),
-                                fault => Err(fault),
-                            }),
-                    );
-            }
+    /// Changes the list of generations, while no reader looks.
+    fn change(&mut self, change: impl FnOnce(&mut Contents)) {
+        if let Some(contents) = &mut *self.shelf.contents.write() {
+            change(contents);
         }
-        outcome
+        self.measure();
     }
 
-    /// Opens or creates a generation, or sets it aside if it is damaged.
-    fn open_generation(&mut self, age: Age) -> Result<Arc<Generation>, Fault> {
-        let deadline = Instant::now() + LOCK_PATIENCE;
-        loop {
-            match Generation::open(&self.path(age), self.limits.page_cache) {
-                Ok(generation) => {
-                    let generation = Arc::new(generation);
-                    self.shelf.replace(age, Some(generation.clone()));
-                    return Ok(generation);
-                }
-                Err(Fault::Locked) if Instant::now() < deadline => thread::sleep(LOCK_POLL),
-                Err(Fault::Damage(cause)) => {
-                    self.set_aside(age, &cause)?;
-                    return Err(Fault::Damage(cause));
-                }
-                Err(fault) => return Err(fault),
-            }
+    fn measure(&mut self) {
+        let Ok(contents) = open_contents(&self.shelf) else {
+            return;
+        };
+        let young = contents.young.as_ref();
+        let young_entries = young.map_or(0, Young::entries);
+        let blocks = contents
+            .logs()
+            .map(|log| log.len().next_multiple_of(BLOCK_BYTES));
+        let bytes = blocks.sum::<u64>() + Index::bytes_on_disk(self.dir.path());
+        self.usage = Usage {
+            bytes,
+            entries: young_entries + contents.sealed.iter().map(Sealed::entries).sum::<u64>(),
+            young_bytes: young.map_or(0, |young| young.log.len()),
+            young_entries,
+            budget: self.budget(bytes),
+        };
+        self.shelf.bytes.store(bytes, Relaxed);
+        self.shelf.budget.store(self.usage.budget, Relaxed);
+    }
+
+    fn budget(&self, own_bytes: u64) -> u64 {
+        let free = fs2::available_space(self.dir.path()).unwrap_or(u64::MAX);
+        self.limits.max_disk.min(own_bytes.saturating_add(free))
+    }
+
+    /// Leaves the directory ready for the next start. Nothing is lost if this fails.
+    pub(super) fn stop(&mut self) {
+        if self.heal().and_then(|()| self.commit()).is_ok()
+            && let Ok(contents) = open_contents(&self.shelf)
+        {
+            let _ = recovery::save_uses(&contents, self.shelf.clock.now());
         }
     }
 
-    fn set_aside(&mut self, age: Age, cause: &str) -> Result<(), Fault> {
-        self.close(age);
-        let (from, to) = (self.path(age), layout::damaged(self.dir.path()));
-        layout::replace(&from, &to)?;
-        tracing::error!(
-            ?from,
-            ?to,
-            cause,
-            "a damaged generation of the store was set aside"
-        );
-        self.credit = Credit::default();
-        self.shelf.epoch.advance();
-        self.shelf.damaged.add(1);
-        Ok(())
-    }
-
-    fn delete(&mut self, age: Age) -> Result<(), Fault> {
-        self.close(age);
-        let trash = layout::trash(self.dir.path());
-        layout::replace(&self.path(age), &trash)?;
-        Ok(layout::remove(&trash)?)
-    }
-
-    fn drop_damaged(&self) -> Result<(), Fault> {
-        Ok(layout::remove(&layout::damaged(self.dir.path()))?)
-    }
-
-    fn close(&self, age: Age) {
-        let generation = self.shelf.replace(age, None);
-        // sled flushes as it is dropped, and panics if that fails.
-        let _ = contain(|| {
-            drop(generation);
-            Ok(())
-        });
-    }
-
-    fn open_generations(&self) -> impl Iterator<Item = Arc<Generation>> {
-        Age::BOTH.into_iter().filter_map(|age| self.shelf.get(age))
-    }
-
-    fn path(&self, age: Age) -> PathBuf {
-        layout::generation(self.dir.path(), self.number - u64::from(age == Age::Old))
+    fn close(&self) {
+        let contents = self.shelf.contents.write().take();
+        if let Some(contents) = contents {
+            contents.index.close();
+        }
     }
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
         self.shelf.writable.store(false, Relaxed);
-        Age::BOTH.into_iter().for_each(|age| self.close(age));
+        self.close();
     }
+}
+
+fn open_contents(shelf: &Shelf) -> Result<MappedRwLockReadGuard<'_, Contents>, Fault> {
+    RwLockReadGuard::try_map(shelf.contents.read(), Option::as_ref)
+        .map_err(|_| Fault::Unavailable("the store is closed".into()))
+}
+
+fn record_len(value: &[u8]) -> u64 {
+    (RecordHeader::LEN + value.len()) as u64
+}
+
+fn disk_is_full() -> Fault {
+    Fault::Unavailable("the disk is full".into())
 }

@@ -5,37 +5,35 @@ use std::{
     time::{Duration, Instant},
 };
 
+use subtarget_migrations::fault::Fault;
+
 use super::{
     Places,
-    fault::Fault,
     queue::{Lane, Purge, Work},
     store::Store,
 };
-use crate::Entry;
+use crate::{Entry, Key};
 
 /// With the queue's backlog, well inside the second that a crash may cost.
 const COMMIT_DELAY: Duration = Duration::from_millis(250);
+/// How often the store's files are checked for having been removed or cut.
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a full disk is taken to be somebody else's passing problem.
 const FULL_DISK_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 enum State {
-    /// Nothing to do, so the thread sleeps until there is.
     Committed,
-    Dirty {
-        commit_at: Instant,
-    },
-    Outage {
-        since: Instant,
-        retry_at: Instant,
-    },
+    Dirty { commit_at: Instant },
+    Outage { since: Instant, retry_at: Instant },
 }
 
 pub(super) struct Writer {
     store: Store,
     places: Arc<Places>,
     state: State,
+    check_at: Instant,
 }
 
 impl Writer {
@@ -44,6 +42,7 @@ impl Writer {
             store,
             places,
             state: State::Committed,
+            check_at: Instant::now() + CHECK_INTERVAL,
         };
         match writer.store.prepare() {
             Ok(()) => writer.places.shelf.writable.store(true, Relaxed),
@@ -55,29 +54,35 @@ impl Writer {
     pub(super) fn run(mut self) {
         loop {
             match self.places.queue.next(self.deadline()) {
-                Work::Write { fresh, copies } => {
+                Work::Write {
+                    fresh,
+                    copies,
+                    renewals,
+                } => {
+                    // Renewals come first, so that the writes do not evict their entries.
+                    self.renew(&renewals);
                     self.write_fresh(&fresh);
                     self.write_copies(&copies);
                 }
                 Work::Purge(purge) => self.purge(purge),
-                Work::Check => {}
-                Work::Close => return self.commit(),
+                Work::Check => self.check_at = Instant::now(),
+                Work::Close => return self.store.stop(),
             }
-            self.heal();
             self.meet_deadline();
         }
     }
 
-    fn deadline(&self) -> Option<Instant> {
+    fn deadline(&self) -> Instant {
         match self.state {
-            State::Committed => None,
-            State::Dirty { commit_at } => Some(commit_at),
-            State::Outage { retry_at, .. } => Some(retry_at),
+            State::Committed => self.check_at,
+            State::Dirty { commit_at } => commit_at,
+            State::Outage { retry_at, .. } => retry_at,
         }
     }
 
     fn meet_deadline(&mut self) {
         match self.state {
+            State::Committed if self.check_at <= Instant::now() => self.heal(),
             State::Dirty { commit_at } if commit_at <= Instant::now() => self.commit(),
             State::Outage { since, retry_at } if retry_at <= Instant::now() => self.retry(since),
             _ => {}
@@ -91,7 +96,7 @@ impl Writer {
             .cloned()
             .collect();
         if !refused.is_empty() {
-            self.places.losses.dropped_writes.add(refused.len());
+            self.places.shelf.losses.dropped_writes.add(refused.len());
             self.places.overflow.hold(refused);
         }
         self.places.queue.finish(Lane::Fresh, entries);
@@ -99,11 +104,19 @@ impl Writer {
 
     fn write_copies(&mut self, entries: &[Entry]) {
         for entry in entries {
-            if !self.store.is_young(&entry.key) {
-                self.write(entry);
-            }
+            self.write(entry);
         }
         self.places.queue.finish(Lane::Copy, entries);
+    }
+
+    fn renew(&mut self, keys: &[Key]) {
+        for key in keys {
+            if !self.store.touch(key)
+                && let Some(entry) = self.places.memory.inspect(key)
+            {
+                self.write(&entry);
+            }
+        }
     }
 
     fn write(&mut self, entry: &Entry) -> bool {
@@ -114,7 +127,6 @@ impl Writer {
             return false;
         };
         let written = match self.store.insert(&entry.key, &sealed) {
-            // A new generation takes the damaged one's place.
             Err(Fault::Damage(_)) => self
                 .store
                 .heal()
@@ -142,11 +154,10 @@ impl Writer {
     }
 
     fn commit(&mut self) {
-        if let State::Dirty { .. } = self.state {
-            self.state = State::Committed;
-            if self.store.commit().is_err() {
-                self.heal();
-            }
+        self.state = State::Committed;
+        self.heal();
+        if let Err(fault) = self.store.commit() {
+            self.suspend(&fault);
         }
     }
 
@@ -156,6 +167,7 @@ impl Writer {
     }
 
     fn heal(&mut self) {
+        self.check_at = Instant::now() + CHECK_INTERVAL;
         if let Err(fault) = self.store.heal() {
             self.suspend(&fault);
         }
@@ -165,7 +177,7 @@ impl Writer {
         if let State::Outage { .. } = self.state {
             return;
         }
-        // Saves what it can. The retry deals with a generation that fails.
+        // This saves what it can, and the retry deals with a failure.
         let _ = self.store.commit();
         tracing::warn!(cause = %fault, "the store cannot write; new entries stay in memory until it can");
         let since = Instant::now();
@@ -176,7 +188,7 @@ impl Writer {
         self.places.shelf.writable.store(false, Relaxed);
     }
 
-    fn retry(&mut self, since: Instant) {
+    fn retry(&mut self, mut since: Instant) {
         if self.store.prepare().is_ok() {
             tracing::info!("the store can write again");
             self.state = State::Committed;
@@ -184,8 +196,9 @@ impl Writer {
             self.places.shelf.writable.store(true, Relaxed);
             return;
         }
-        if since.elapsed() >= FULL_DISK_PATIENCE && self.store.sacrifice_old() {
-            tracing::warn!("the disk stays full, so the store deleted its older generation");
+        if since.elapsed() >= FULL_DISK_PATIENCE && self.store.sacrifice_oldest() {
+            tracing::warn!("the disk stays full, so the store deleted its oldest generation");
+            since = Instant::now();
         }
         self.state = State::Outage {
             since,

@@ -10,25 +10,24 @@ use futures_util::future::try_join_all;
 use redis::{FromRedisValue, Pipeline, RedisResult};
 
 use super::connection::{Connection, Node};
-use crate::{Key, STORE_FORMAT};
+use crate::Key;
 
 const KEYS_PER_SCAN: usize = 2048;
 
-fn prefix() -> String {
-    format!("subtarget:{STORE_FORMAT}:")
-}
+/// The number is that of the values' stored form. It changes apart from the data directory's format.
+const PREFIX: &str = "subtarget:1:";
 
 fn name(key: &Key) -> String {
     let mut digits = [0; 64];
     hex::encode_to_slice(key.0, &mut digits).expect("two digits a byte");
     let digits = String::from_utf8_lossy(&digits);
-    format!("{}{{{}}}{}", prefix(), &digits[..2], &digits[2..])
+    format!("{PREFIX}{{{}}}{}", &digits[..2], &digits[2..])
 }
 
 fn key_named(name: &[u8]) -> Option<Key> {
     let (tag, rest) = str::from_utf8(name)
         .ok()?
-        .strip_prefix(&prefix())?
+        .strip_prefix(PREFIX)?
         .strip_prefix('{')?
         .split_once('}')?;
     Some(Key(hex::FromHex::from_hex([tag, rest].concat()).ok()?))
@@ -65,20 +64,39 @@ pub(super) async fn get(connection: Connection, keys: &[Key]) -> RedisResult<Vec
     let replies = per_slot::<(Vec<Option<Vec<u8>>>,)>(connection, keys, |pipeline, positions| {
         pipeline.cmd("MGET").arg(names(keys, positions));
     });
-    let mut values = vec![None; keys.len()];
-    for (positions, (reply,)) in replies.await? {
+    let replies = replies.await?.into_iter();
+    let replies = replies.map(|(positions, (reply,))| (positions, reply));
+    Ok(in_order(keys.len(), replies))
+}
+
+/// The length of each key's value, which is zero if there is none.
+pub(super) async fn lengths(connection: Connection, keys: &[Key]) -> RedisResult<Vec<u64>> {
+    let replies = per_slot::<Vec<u64>>(connection, keys, |pipeline, positions| {
+        for name in names(keys, positions) {
+            pipeline.cmd("STRLEN").arg(name);
+        }
+    });
+    Ok(in_order(keys.len(), replies.await?))
+}
+
+fn in_order<T: Clone + Default>(
+    count: usize,
+    replies: impl IntoIterator<Item = (Vec<usize>, Vec<T>)>,
+) -> Vec<T> {
+    let mut ordered = vec![T::default(); count];
+    for (positions, reply) in replies {
         for (position, value) in positions.into_iter().zip(reply) {
-            values[position] = value;
+            ordered[position] = value;
         }
     }
-    Ok(values)
+    ordered
 }
 
 pub(super) async fn set(
     connection: Connection,
     values: &[(Key, Vec<u8>)],
     expiry: Duration,
-) -> RedisResult<()> {
+) -> RedisResult<Vec<()>> {
     let keys: Vec<Key> = values.iter().map(|(key, _)| *key).collect();
     let replies = per_slot::<()>(connection, &keys, |pipeline, positions| {
         for (key, value) in positions.iter().map(|&position| &values[position]) {
@@ -90,7 +108,7 @@ pub(super) async fn set(
                 .arg(expiry.as_millis() as u64);
         }
     });
-    replies.await.map(drop)
+    replies.await.map(|_| Vec::new())
 }
 
 /// Restarts the keys' expiry, and returns those that Valkey does not have.
@@ -117,11 +135,11 @@ pub(super) async fn renew(
         .collect())
 }
 
-pub(super) async fn delete(connection: Connection, keys: &[Key]) -> RedisResult<()> {
+pub(super) async fn delete(connection: Connection, keys: &[Key]) -> RedisResult<Vec<()>> {
     let replies = per_slot::<()>(connection, keys, |pipeline, positions| {
         pipeline.cmd("UNLINK").arg(names(keys, positions));
     });
-    replies.await.map(drop)
+    replies.await.map(|_| Vec::new())
 }
 
 /// Some of our keys on `node`, and the cursor for more. The first cursor is zero.
@@ -133,7 +151,7 @@ pub(super) async fn scan(
     let mut scan = redis::cmd("SCAN");
     scan.arg(cursor)
         .arg("MATCH")
-        .arg(prefix() + "*")
+        .arg(format!("{PREFIX}*"))
         .arg("COUNT")
         .arg(KEYS_PER_SCAN);
     let (cursor, names): (u64, Vec<Vec<u8>>) = connection.run_on(node, scan).await?;

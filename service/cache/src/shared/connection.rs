@@ -1,9 +1,9 @@
 //! One server or a cluster, behind the same few calls.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use redis::{
-    Cmd, ErrorKind, FromRedisValue, Pipeline, RedisResult,
+    Cmd, ErrorKind, FromRedisValue, Pipeline, RedisResult, Value,
     aio::MultiplexedConnection,
     cluster_async::ClusterConnection,
     cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo},
@@ -18,6 +18,9 @@ pub(super) enum Connection {
 
 /// A server that holds keys.
 pub(super) struct Node(SingleNodeRoutingInfo);
+
+/// A cluster node's host and port.
+pub(super) type Address = (String, u16);
 
 impl Connection {
     /// All the keys in `pipeline` must be of one cluster slot.
@@ -44,6 +47,25 @@ impl Connection {
         }
     }
 
+    /// Every node of a cluster that has not failed, replicas included.
+    pub(super) async fn cluster_nodes(self) -> RedisResult<Vec<Address>> {
+        let Connection::Cluster(mut cluster) = self else {
+            return Ok(Vec::new());
+        };
+        let ranges: Vec<Value> = cluster_slots().query_async(&mut cluster).await?;
+        // A range is its first and last slot, and then a list for each node that serves it.
+        let nodes = ranges.iter().filter_map(Value::as_sequence).flatten();
+        let address = |node: &Value| match node.as_sequence()? {
+            [Value::BulkString(host), Value::Int(port), ..] => Some((
+                String::from_utf8(host.clone()).ok()?,
+                (*port).try_into().ok()?,
+            )),
+            _ => None,
+        };
+        let distinct: BTreeSet<_> = nodes.filter_map(address).collect();
+        Ok(distinct.into_iter().collect())
+    }
+
     /// Every primary, each of which has just answered a ping.
     pub(super) async fn primaries(self) -> RedisResult<Vec<Node>> {
         let ping = redis::cmd("PING");
@@ -65,6 +87,12 @@ impl Connection {
             }
         }
     }
+}
+
+pub(super) fn cluster_slots() -> Cmd {
+    let mut command = redis::cmd("CLUSTER");
+    command.arg("SLOTS");
+    command
 }
 
 fn node_at(address: &str) -> RedisResult<Node> {

@@ -33,12 +33,12 @@ pub fn copy_dir(from: &Path, to: &Path) {
     }
 }
 
-/// Harms one file of the first generation, and says how.
+/// Harms one file of a generation or of the index, and says how.
 pub fn damage(rng: &mut fastrand::Rng, dir: &Path) -> String {
-    let files = files(&dir.join("generation-1"));
-    let db = dir.join("generation-1/db");
+    let files = files(dir);
+    let db = dir.join("index/db");
     // sled's log has the most ways to go wrong.
-    let file = if rng.bool() {
+    let file = if rng.u8(..3) == 0 {
         &db
     } else {
         rng.choice(&files).unwrap()

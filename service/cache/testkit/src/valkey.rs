@@ -17,6 +17,14 @@ const SLOTS: usize = 16384;
 pub enum Security {
     Open,
     TlsAndPassword,
+    /// Valkey's default with TLS: clients must show a certificate too.
+    MutualTls,
+}
+
+impl Security {
+    fn has_tls(self) -> bool {
+        !matches!(self, Security::Open)
+    }
 }
 
 /// One server, or a cluster of several.
@@ -44,7 +52,7 @@ impl Valkey {
             security,
             nodes: (0..node_count).map(node).collect(),
         };
-        if let Security::TlsAndPassword = security {
+        if security.has_tls() {
             let authority = Authority::generate();
             let identity = authority.issue();
             for (name, pem) in [
@@ -71,12 +79,20 @@ impl Valkey {
     pub fn url(&self) -> String {
         match self.security {
             Security::Open => format!("redis://{}", self.address()),
-            Security::TlsAndPassword => format!("valkeys://{}", self.address()),
+            Security::TlsAndPassword | Security::MutualTls => {
+                format!("valkeys://{}", self.address())
+            }
         }
     }
 
     pub fn ca_file(&self) -> Option<PathBuf> {
-        matches!(self.security, Security::TlsAndPassword).then(|| self.dir.path().join("ca.pem"))
+        (self.security.has_tls()).then(|| self.dir.path().join("ca.pem"))
+    }
+
+    /// The certificate and the key that a client must show, if it must.
+    pub fn identity_files(&self) -> Option<[PathBuf; 2]> {
+        matches!(self.security, Security::MutualTls)
+            .then(|| ["cert.pem", "key.pem"].map(|name| self.dir.path().join(name)))
     }
 
     pub fn password(&self) -> Option<&'static str> {
@@ -88,6 +104,25 @@ impl Valkey {
             let _ = process.kill();
             let _ = process.wait();
         }
+    }
+
+    /// Stops the first node as a lost machine would, and gives its slots to the second.
+    pub fn lose_first_node(&self) {
+        let lost = self.run("CLUSTER MYID");
+        let pid = self.nodes[0].process.as_ref().unwrap().id().to_string();
+        assert!(
+            Command::new("kill")
+                .args(["-STOP", &pid])
+                .status()
+                .unwrap()
+                .success()
+        );
+        for node in &self.nodes[1..] {
+            assert_eq!(self.run_on(node, &format!("CLUSTER FORGET {lost}")), "OK");
+        }
+        let last = SLOTS / self.nodes.len() - 1;
+        let claim = format!("CLUSTER ADDSLOTSRANGE 0 {last}");
+        assert_eq!(self.run_on(&self.nodes[1], &claim), "OK");
     }
 
     /// Comes back empty, on the same ports.
@@ -119,8 +154,11 @@ impl Valkey {
         let mut cli = Command::new("valkey-cli");
         cli.current_dir(&self.dir)
             .args(["-c", "-h", "127.0.0.1", "-p", &node.port.to_string()]);
-        if let Security::TlsAndPassword = self.security {
-            cli.args(["--tls", "--cacert", "ca.pem", "-a", PASSWORD]);
+        if self.security.has_tls() {
+            cli.args("--tls --cacert ca.pem --cert cert.pem --key key.pem".split(' '));
+        }
+        if let Some(password) = self.password() {
+            cli.args(["-a", password]);
         }
         let output = cli
             .args(command.split(' '))
@@ -139,8 +177,8 @@ impl Valkey {
         {
             let mut options = match self.security {
                 Security::Open => format!("--port {port}"),
-                Security::TlsAndPassword => format!(
-                    "--port 0 --tls-port {port} --tls-cluster yes --tls-auth-clients no \
+                Security::TlsAndPassword | Security::MutualTls => format!(
+                    "--port 0 --tls-port {port} --tls-cluster yes \
                      --tls-cert-file cert.pem --tls-key-file key.pem --tls-ca-cert-file ca.pem"
                 ),
             };
@@ -155,7 +193,7 @@ impl Valkey {
                 .args(["--bind", "127.0.0.1", "--save", ""])
                 .args(options.split(' '));
             if let Security::TlsAndPassword = self.security {
-                server.args(["--requirepass", PASSWORD]);
+                server.args(["--requirepass", PASSWORD, "--tls-auth-clients", "no"]);
             }
             *process = Some(
                 server

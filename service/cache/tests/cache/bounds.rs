@@ -11,15 +11,11 @@ use subtarget_testkit::eventually;
 
 use crate::support::{MIB, Scratch, Set, real_size};
 
-/// Writes filler, from number `*next` on, until the store has rotated once more.
-async fn rotate(cache: &Cache, next: &mut u32) {
-    let before = cache.stats().disk_rotations;
-    eventually("the store rotates", async || {
-        Set(*next..*next + 1, 100_000).put(cache).await;
-        *next += 1;
-        cache.stats().disk_rotations > before
-    })
-    .await;
+/// Writes half as many bytes of filler as the disk may hold, from number `*next` on.
+async fn write_half_a_store(scratch: &Scratch, cache: &Cache, next: &mut u32) {
+    let count = (scratch.config.max_disk / 2 / 20_000) as u32;
+    Set(*next..*next + count, 20_000).put(cache).await;
+    *next += count;
 }
 
 async fn check_disk_bound(max_disk: u64, set: Set) {
@@ -51,14 +47,14 @@ async fn check_disk_bound(max_disk: u64, set: Set) {
     drop(stop);
     let peak = watcher.join().unwrap();
     assert!(
-        (max_disk / 3..=max_disk).contains(&peak),
+        (max_disk / 4 * 3..=max_disk).contains(&peak),
         "the directory reached {peak} bytes"
     );
 }
 
 #[tokio::test]
 async fn short_values_stay_within_the_disk_limit() {
-    check_disk_bound(2 * MIB, Set(0..3000, 240)).await;
+    check_disk_bound(2 * MIB, Set(0..12_000, 240)).await;
 }
 
 #[tokio::test]
@@ -82,30 +78,36 @@ async fn a_lowered_disk_limit_holds_from_the_start() {
 }
 
 #[tokio::test]
-async fn a_burst_of_memory_hits_carries_entries_through_rotations() {
+async fn memory_hits_keep_entries_on_disk() {
     let scratch = Scratch::limited(8 * MIB, 64 * MIB);
-    let (used, unused, mut filler) = (Set(0..1500, 100), Set(1500..1600, 100), 2000);
+    let (used, unused, mut filler) = (Set(0..1500, 100), Set(1500..1600, 4000), 2000);
     let cache = scratch.open().await;
     used.put(&cache).await;
     unused.put(&cache).await;
-    for _ in 0..3 {
-        rotate(&cache, &mut filler).await;
+    for _ in 0..6 {
+        write_half_a_store(&scratch, &cache, &mut filler).await;
         used.expect(&cache, Some(Tier::Memory)).await;
     }
     let cache = scratch.reopen(cache).await;
     used.expect(&cache, Some(Tier::Disk)).await;
-    unused.expect(&cache, None).await;
+    // A few share a generation with entries that are nearly all in use.
+    assert!(unused.found(&cache).await < 33);
 }
 
 #[tokio::test]
-async fn disk_hits_carry_entries_through_rotations() {
-    let scratch = Scratch::limited(4 * MIB, 0);
-    let (used, unused, mut filler) = (Set(0..200, 1000), Set(200..300, 1000), 2000);
-    scratch.fill(&[used.clone(), unused.clone()]).await;
+async fn disk_hits_and_questions_keep_entries_on_disk() {
+    let scratch = Scratch::limited(8 * MIB, 0);
+    let (read, asked_for) = (Set(0..200, 1000), Set(200..400, 1000));
+    let (unused, mut filler) = (Set(400..500, 1000), 2000);
+    scratch
+        .fill(&[read.clone(), asked_for.clone(), unused.clone()])
+        .await;
     let cache = scratch.open().await;
-    for _ in 0..3 {
-        rotate(&cache, &mut filler).await;
-        used.expect(&cache, Some(Tier::Disk)).await;
+    // Enough for the store's clock to be wound several times.
+    for _ in 0..12 {
+        write_half_a_store(&scratch, &cache, &mut filler).await;
+        read.expect(&cache, Some(Tier::Disk)).await;
+        assert_eq!(asked_for.known(&cache).await, 200);
     }
     unused.expect(&cache, None).await;
 }
@@ -149,7 +151,7 @@ async fn callers_racing_with_rotations_and_purges_get_right_values() {
         tokio::spawn(async move {
             let mut found = 0;
             for _ in 0..100 {
-                let first = rng.u32(..600);
+                let first = rng.u32(..1500);
                 let set = Set(first..first + 10, 4000);
                 match rng.u8(..10) {
                     0 => cache.purge(Some(&set.keys())).await.unwrap(),

@@ -5,9 +5,9 @@ use std::{env, path::PathBuf};
 use subtarget_cache::{STORE_FORMAT, Tier};
 use subtarget_testkit::copy_dir;
 
-use crate::support::{Scratch, Set};
+use crate::support::{MIB, Scratch, Set};
 
-/// One set for each way of storing a value.
+/// Format 1 stores the two sets in different ways.
 const CONTENTS: [Set; 2] = [Set(0..20, 32), Set(20..24, 400)];
 
 fn fixture(format: u32) -> PathBuf {
@@ -19,8 +19,10 @@ fn fixture(format: u32) -> PathBuf {
 #[tokio::test]
 async fn every_format_opens_whole() {
     if env::var_os("WRITE_FIXTURE").is_some() && !fixture(STORE_FORMAT).exists() {
-        let scratch = Scratch::new();
-        for set in CONTENTS {
+        let scratch = Scratch::limited(2 * MIB, 0);
+        // The filler completes a generation, so that the index is part of the fixture.
+        let [first, second] = CONTENTS;
+        for set in [first, Set(100..101, 33_000), second] {
             scratch.fill(&[set]).await;
         }
         copy_dir(scratch.dir(), &fixture(STORE_FORMAT));
@@ -32,5 +34,6 @@ async fn every_format_opens_whole() {
         for set in CONTENTS {
             set.expect(&cache, Some(Tier::Disk)).await;
         }
+        assert_eq!(cache.stats().damaged_generations, 0);
     }
 }

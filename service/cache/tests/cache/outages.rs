@@ -28,7 +28,7 @@ async fn be_the_victim(data_dir: PathBuf) {
     let cache = Cache::open(config).await.unwrap();
     DURABLE.put(&cache).await;
     println!("stored");
-    for first in (200..40_000).step_by(20) {
+    for first in (200..50_000).step_by(20) {
         Set(first..first + 20, 1000).put(&cache).await;
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
@@ -53,9 +53,12 @@ async fn writes_are_committed_unasked_and_survive_kill_9() {
     let mut lines = BufReader::new(victim.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().ends_with("stored")));
     // The commit is awaited, not timed, so that a busy machine cannot fail the test.
-    let tally = scratch.dir().join("generation-1/tally");
-    let committed = || Some(u64::from_le_bytes(*fs::read(&tally).ok()?.first_chunk()?));
-    eventually("it commits by itself", async || committed() >= Some(200)).await;
+    let file = scratch.generation(1);
+    let committed = || Some(u64::from_le_bytes(*fs::read(&file).ok()?.first_chunk()?));
+    eventually("it commits by itself", async || {
+        committed() >= Some(208_000)
+    })
+    .await;
     victim.kill().unwrap();
     victim.wait().unwrap();
 
@@ -116,7 +119,7 @@ async fn a_full_disk_is_ridden_out() {
 
 #[tokio::test]
 #[ignore = "needs the right to mount a tmpfs"]
-async fn a_volume_smaller_than_the_limit_is_rotated_within() {
+async fn a_volume_smaller_than_the_limit_is_kept_within() {
     let scratch = Scratch::new();
     let _volume = Tmpfs::mount(scratch.dir(), 8 * MIB);
     let cache = scratch.open().await;

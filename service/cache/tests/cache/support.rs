@@ -1,6 +1,12 @@
 //! Values that are a function of their number, and caches in scratch directories.
 
-use std::{ops::Range, os::unix::fs::MetadataExt, path::Path, sync::Arc, time::Duration};
+use std::{
+    ops::Range,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use subtarget_cache::{Cache, Config, Entry, Key, Reach, SharedConfig, Tier, Value};
 use subtarget_testkit::{PATIENCE, files};
@@ -71,6 +77,12 @@ impl Set {
             .count()
     }
 
+    /// How many the cache says that it has, without reading them.
+    pub(crate) async fn known(&self, cache: &Cache) -> usize {
+        let sizes = cache.sizes(&self.keys(), Reach::Shared).await;
+        sizes.iter().flatten().count()
+    }
+
     pub(crate) async fn expect(&self, cache: &Cache, expected: Option<Tier>) {
         let tiers = self.tiers(cache, Reach::Shared).await;
         let others: Vec<_> = tiers.iter().filter(|tier| **tier != expected).collect();
@@ -115,6 +127,10 @@ impl Scratch {
         &self.config.data_dir
     }
 
+    pub(crate) fn generation(&self, number: u64) -> PathBuf {
+        self.dir().join(format!("generation-{number}.values"))
+    }
+
     pub(crate) async fn open(&self) -> Cache {
         Cache::open(self.config.clone()).await.unwrap()
     }
@@ -145,6 +161,7 @@ pub(crate) fn shared_config(url: String) -> SharedConfig {
     SharedConfig {
         url,
         ca_file: None,
+        identity: None,
         password: None,
         expiry: Duration::from_secs(600),
         timeout: PATIENCE,

@@ -3,7 +3,7 @@
 use std::{fs, sync::Arc};
 
 use futures_util::FutureExt;
-use subtarget_cache::{Entry, Reach, SharedState, Tier, Value};
+use subtarget_cache::{Entry, Reach, SharedState, Size, Tier, Value};
 use subtarget_testkit::files;
 
 use crate::support::{Blob, MIB, Scratch, Set, key, real_size};
@@ -132,10 +132,8 @@ async fn purging_everything_frees_the_disk_and_leaves_a_working_cache() {
     Set(100..1000, 500).put(&cache).await;
     cache.purge(None).await.unwrap();
     Set(0..1000, 500).expect(&cache, None).await;
-    assert_eq!(
-        (real_size(scratch.dir()), cache.stats().memory_bytes),
-        (0, 0)
-    );
+    assert!(real_size(scratch.dir()) < 200_000);
+    assert_eq!(cache.stats().memory_bytes, 0);
 
     Set(0..10, 500).put(&cache).await;
     let cache = scratch.reopen(cache).await;
@@ -174,7 +172,7 @@ async fn a_second_cache_on_one_directory_is_refused_and_harms_nothing() {
 async fn a_held_sled_lock_is_not_damage() {
     let (scratch, set) = (Scratch::new(), Set(0..100, 500));
     scratch.fill(std::slice::from_ref(&set)).await;
-    let db = fs::File::open(scratch.dir().join("generation-1/db")).unwrap();
+    let db = fs::File::open(scratch.dir().join("index/db")).unwrap();
     db.lock().unwrap();
     assert!(scratch.refusal().await.contains("in use"));
     db.unlock().unwrap();
@@ -212,6 +210,45 @@ async fn a_useless_disk_limit_is_refused() {
             .await
             .contains("needs at least 2097152")
     );
+}
+
+#[tokio::test]
+async fn sizes_are_known_without_loading() {
+    let scratch = Scratch::new();
+    scratch.fill(&[Set(0..2, 5000)]).await;
+    let cache = scratch.open().await;
+    Set(1..2, 5000).expect(&cache, Some(Tier::Disk)).await;
+    let sizes = cache.sizes(&Set(0..3, 0).keys(), Reach::Shared).await;
+    let expected = [Some(Size::Stored(5016)), Some(Size::Decoded(5320)), None];
+    assert_eq!(sizes, expected);
+    assert_eq!(cache.stats().memory_entries, 1);
+}
+
+#[tokio::test]
+async fn concurrent_callers_share_one_load_and_outlive_a_cancelled_one() {
+    // Long enough that no load ends before the next has begun.
+    let (scratch, set) = (Scratch::limited(64 * MIB, 0), Set(0..2000, 5000));
+    scratch.fill(std::slice::from_ref(&set)).await;
+    let (cache, keys) = (scratch.open().await, set.keys());
+    let load = || Box::pin(cache.get_many::<Blob>(&keys, Reach::Local));
+
+    let (first, second) = tokio::join!(load(), load());
+    for (first, second) in first.iter().zip(&second) {
+        assert!(Arc::ptr_eq(
+            &first.as_ref().unwrap().0,
+            &second.as_ref().unwrap().0
+        ));
+    }
+
+    let (mut cancelled, mut waiting) = (load(), load());
+    let _ = (&mut cancelled).now_or_never();
+    let early = (&mut waiting).now_or_never();
+    drop(cancelled);
+    let found = match early {
+        Some(found) => found,
+        None => waiting.await,
+    };
+    assert!(found.iter().all(Option::is_some));
 }
 
 #[tokio::test]

@@ -2,27 +2,29 @@
 
 use std::time::Duration;
 
-use subtarget_cache::{Cache, Reach, SharedConfig, SharedState, Tier};
+use subtarget_cache::{Cache, IdentityFiles, Reach, SharedConfig, SharedState, Size, Tier};
 use subtarget_testkit::{Security, Valkey, eventually};
 
 use crate::support::{Blob, Scratch, Set, key, shared_config};
 
-fn settings(valkey: &Valkey) -> SharedConfig {
+pub(crate) fn settings(valkey: &Valkey) -> SharedConfig {
     SharedConfig {
         ca_file: valkey.ca_file(),
+        identity: (valkey.identity_files())
+            .map(|[certificate, key]| IdentityFiles { certificate, key }),
         password: valkey.password().map(Into::into),
         ..shared_config(valkey.url())
     }
 }
 
-async fn replica(config: &SharedConfig) -> (Cache, Scratch) {
+pub(crate) async fn replica(config: &SharedConfig) -> (Cache, Scratch) {
     let scratch = Scratch::sharing(config);
     let cache = scratch.open().await;
     until_state(&cache, SharedState::Up).await;
     (cache, scratch)
 }
 
-async fn until_state(cache: &Cache, state: SharedState) {
+pub(crate) async fn until_state(cache: &Cache, state: SharedState) {
     eventually(&format!("Valkey is {state:?}"), async || {
         cache.stats().shared == state
     })
@@ -37,12 +39,21 @@ async fn until_keys(valkey: &Valkey, count: usize) {
 }
 
 async fn check_sharing(valkey: Valkey) {
-    let (a, _a) = replica(&settings(&valkey)).await;
-    let (b, b_scratch) = replica(&settings(&valkey)).await;
+    check_sharing_as(&valkey, &settings(&valkey)).await;
+}
+
+async fn check_sharing_as(valkey: &Valkey, config: &SharedConfig) {
+    let (a, _a) = replica(config).await;
+    let (b, b_scratch) = replica(config).await;
     let (uploads, large) = (Set(0..10_000, 100), Set(10_000..10_001, 3_000_000));
     assert!(uploads.put(&a).await && large.put(&a).await);
     assert!(valkey.keys_by_node().iter().all(|&keys| keys > 2500));
     assert_eq!(large.tiers(&b, Reach::Local).await, [None]);
+    let sizes = b.sizes(&Set(9999..10_002, 0).keys(), Reach::Shared).await;
+    assert_eq!(
+        sizes,
+        [Some(116), Some(3_000_016), None].map(|it| it.map(Size::Stored))
+    );
     uploads.expect(&b, Some(Tier::Shared)).await;
     large.expect(&b, Some(Tier::Shared)).await;
     let b = b_scratch.reopen(b).await;
@@ -55,7 +66,7 @@ async fn check_sharing(valkey: Valkey) {
         .await
         .unwrap();
     a.close().await;
-    let (c, _c) = replica(&settings(&valkey)).await;
+    let (c, _c) = replica(config).await;
     decision.expect(&c, Some(Tier::Shared)).await;
 
     c.purge(Some(&Set(0..5000, 100).keys())).await.unwrap();
@@ -65,7 +76,7 @@ async fn check_sharing(valkey: Valkey) {
     }
     c.purge(None).await.unwrap();
     uploads.expect(&c, None).await;
-    until_keys(&valkey, 2).await;
+    until_keys(valkey, 2).await;
     assert_eq!(a.stats().shared_errors + c.stats().shared_errors, 0);
 }
 
@@ -79,6 +90,33 @@ async fn replicas_share_through_one_server() {
 #[ignore = "needs valkey-server"]
 async fn replicas_share_over_tls_with_a_password() {
     check_sharing(Valkey::new(1, Security::TlsAndPassword).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn replicas_share_over_mutual_tls() {
+    check_sharing(Valkey::new(1, Security::MutualTls).await).await;
+    check_sharing(Valkey::new(3, Security::MutualTls).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn the_documented_acl_is_enough() {
+    let docs = include_str!("../../../../docs/operations.md");
+    let acl = docs
+        .lines()
+        .map(str::trim)
+        .find(|line| line.starts_with("ACL SETUSER"));
+    for nodes in [1, 3] {
+        let valkey = Valkey::new(nodes, Security::Open).await;
+        valkey.run_everywhere(acl.unwrap());
+        let config = SharedConfig {
+            password: Some("PASSWORD".into()),
+            ..shared_config(format!("redis://subtarget@{}", valkey.address()))
+        };
+        check_sharing_as(&valkey, &config).await;
+        assert_eq!(valkey.run_everywhere("ACL LOG").trim(), "");
+    }
 }
 
 #[tokio::test]
@@ -202,6 +240,7 @@ async fn a_value_under_another_key_is_a_miss() {
     assert_eq!(valkey.run(&format!("COPY {both} REPLACE")), "1");
     assert_eq!(Set(0..2, 100).found(&b).await, 1);
     assert_eq!(b.stats().damaged_values, 1);
+    assert_eq!(Set(0..2, 100).known(&b).await, 1);
 }
 
 #[tokio::test]
@@ -225,7 +264,7 @@ async fn a_batch_is_sent_whole_before_any_reply() {
     }
 }
 
-/// In one call, 200,000 keys outlast the default timeout and make a healthy server count as down.
+/// One call of 200,000 keys would keep Valkey from answering pings.
 #[tokio::test]
 #[ignore = "needs valkey-server"]
 async fn a_very_large_batch_is_split_into_calls() {

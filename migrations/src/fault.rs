@@ -1,13 +1,14 @@
-//! Tells damage, which costs a generation, from trouble that will pass.
+//! Tells damage from trouble that will pass.
 
 use std::{
     io::{self, ErrorKind},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
+/// Why an operation on the store's files failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Fault {
-    /// The generation's files cannot be trusted.
+pub enum Fault {
+    /// The files cannot be trusted.
     #[error("{0}")]
     Damage(String),
     /// The files are sound but cannot be used now: no space, no descriptors, no permission.
@@ -50,7 +51,7 @@ impl From<sled::Error> for Fault {
 }
 
 /// Runs code that calls sled, which panics on some damaged files.
-pub(super) fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+pub fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic
             .downcast_ref::<String>()
