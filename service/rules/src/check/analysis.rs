@@ -40,7 +40,7 @@ pub(super) fn only_empty_archives(files: &[&FileSummary]) -> Option<Diagnostic> 
 pub(super) fn common_machine<'a>(
     modules: &[Module<'a>],
     blame: Blame,
-) -> Result<Result<Machine<'a>, Finding<'a>>, Refusal> {
+) -> Result<Result<Machine<'a>, Box<Finding<'a>>>, Refusal> {
     let mut by_triple = OrderedMap::default();
     let each = modules.iter().map(|&module| match &module.summary.body {
         Body::Elf(elf) => Ok((module, Machine::of_elf(elf))),
@@ -68,7 +68,8 @@ pub(super) fn common_machine<'a>(
         let describe = |machine| text!["for ", machine];
         Err(clash
             .error(Code::TargetMismatch, IS, describe, remedy)
-            .over(Conflict::Machine))
+            .over(Conflict::Machine)
+            .into())
     }))
 }
 

@@ -79,12 +79,13 @@ impl<'a> Link<'a> {
                 ..Verdict::default()
             });
         }
-        let machine = common_machine(&modules, BLAME)?
-            .and_then(|machine| lto::misread_width(machine, &modules).map_or(Ok(machine), Err));
+        let machine = common_machine(&modules, BLAME)?.and_then(|machine| {
+            lto::misread_width(machine, &modules).map_or(Ok(machine), |found| Err(found.into()))
+        });
         let machine = match machine {
             Ok(machine) => machine,
             Err(mismatch) => {
-                let findings = [mismatch].into_iter().chain(self.unmodelled());
+                let findings = [*mismatch].into_iter().chain(self.unmodelled());
                 return Ok(Verdict {
                     diagnostics: ranked(findings.collect()),
                     ..Verdict::default()
