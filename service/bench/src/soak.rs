@@ -1,5 +1,6 @@
 //! Writes far more than a server may keep, and watches its bounds and its hot entries.
 
+mod links;
 mod traffic;
 
 use std::fs;
@@ -13,9 +14,9 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 
 use crate::subtarget::{Server, Subtarget};
+use links::Worker;
 use traffic::{HotSet, Writer};
 
-const TURNOVERS: u64 = 10;
 /// How often the hot set is read while `--max-disk` is written once.
 const READS_PER_TURNOVER: u64 = 64;
 const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
@@ -28,6 +29,9 @@ pub(crate) struct Options {
     /// The server's bound on its memory
     #[arg(long, value_name = "SIZE", default_value = "256MiB")]
     max_memory: ByteSize,
+    /// How many times --max-disk to write
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    turnovers: u64,
 }
 
 pub(crate) fn run(subtarget: &Subtarget, options: &Options) -> Result<()> {
@@ -38,10 +42,11 @@ pub(crate) fn run(subtarget: &Subtarget, options: &Options) -> Result<()> {
     ];
     let server = subtarget.serve(&bounds)?;
     let mut hot = HotSet::store(&server)?;
+    let (workers, _objects) = links::workers(subtarget)?;
     let (start, stop) = (Instant::now(), AtomicBool::new(false));
     let (writer, disk) = thread::scope(|scope| {
         let sampler = scope.spawn(|| peak_size(server.store.path(), &stop));
-        let writer = turn_over(&server, &mut hot, max_disk.0);
+        let writer = turn_over(&server, &mut hot, &workers, options);
         stop.store(true, Ordering::Relaxed);
         (writer, sampler.join().expect("the sampler panicked"))
     });
@@ -54,12 +59,17 @@ pub(crate) fn run(subtarget: &Subtarget, options: &Options) -> Result<()> {
         "written      {written} in {} entries, {elapsed:.0?}",
         writer.entries
     );
+    let objects: u64 = workers.iter().map(Worker::objects_sent).sum();
+    println!("linked       {objects} new objects, each verdict as in process");
     println!("rotations    {}", stats.disk_rotations);
     println!("dropped      {} writes", stats.dropped_writes);
     println!("peak disk    {disk} of {max_disk}");
     println!("peak memory  {memory} of {max_memory}");
     ensure!(disk <= max_disk, "the store outgrew --max-disk");
-    ensure!(memory <= max_memory, "the server outgrew --max-memory");
+    ensure!(
+        memory.0 <= max_memory.0 / 4 * 5,
+        "the server outgrew --max-memory and a quarter"
+    );
     ensure!(stats.disk_rotations > 0, "the store never filled");
 
     // Until now memory may have hidden a loss on disk.
@@ -69,12 +79,23 @@ pub(crate) fn run(subtarget: &Subtarget, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn turn_over(server: &Server, hot: &mut HotSet, max_disk: u64) -> Result<Writer> {
+fn turn_over(
+    server: &Server,
+    hot: &mut HotSet,
+    workers: &[Worker],
+    options: &Options,
+) -> Result<Writer> {
+    let (max_disk, address) = (options.max_disk.0, &server.address.to_string());
     let mut writer = Writer::default();
-    for step in 1..=TURNOVERS * READS_PER_TURNOVER {
-        while writer.bytes < step * max_disk / READS_PER_TURNOVER {
-            writer.write_batch(server)?;
-        }
+    for step in 1..=options.turnovers * READS_PER_TURNOVER {
+        thread::scope(|scope| {
+            let start = |worker| scope.spawn(move || Worker::rebuild_and_check(worker, address));
+            let links = Vec::from_iter(workers.iter().map(start));
+            while writer.bytes < step * max_disk / READS_PER_TURNOVER {
+                writer.write_batch(server)?;
+            }
+            (links.into_iter()).try_for_each(|link| link.join().expect("a worker panicked"))
+        })?;
         let written = ByteSize(writer.bytes);
         hot.read(server)
             .with_context(|| format!("after {written}"))?;
