@@ -1,6 +1,7 @@
 //! `subtarget serve`.
 
-use std::io::IsTerminal;
+mod setup;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +11,8 @@ use bytesize::ByteSize;
 use subtarget_server::{Config, Limits, Server, SharedConfig, TlsFiles};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
+
+use setup::LogFormat;
 
 const BAD_USAGE: u8 = 2;
 
@@ -99,7 +101,7 @@ struct SecurityOptions {
     /// Tokens that may also read statistics and purge
     #[arg(long, env = "SUBTARGET_ADMIN_TOKEN_FILE", value_name = "FILE")]
     admin_token_file: Option<PathBuf>,
-    /// The server's PEM certificate chain
+    /// The server's PEM certificate chain; read again when it changes
     #[arg(
         long,
         env = "SUBTARGET_TLS_CERT",
@@ -127,7 +129,7 @@ struct SecurityOptions {
 
 #[derive(clap::Args)]
 struct LimitOptions {
-    /// One request or response
+    /// One request or response; a quarter of --max-memory also bounds it
     #[arg(long, env = "SUBTARGET_MAX_MESSAGE", value_name = "SIZE", default_value = "64MiB", value_parser = size::<{ 1 << 20 }>)]
     max_message: u64,
     /// One uploaded file, and all that are spooled to disk at once
@@ -169,12 +171,6 @@ struct MonitoringOptions {
         default_value = "text"
     )]
     log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -271,8 +267,10 @@ impl SharedOptions {
 }
 
 pub(crate) fn run(options: Options) -> ExitCode {
-    start_logging(&options.monitoring);
-    forgo_huge_pages();
+    let monitoring = &options.monitoring;
+    let _log = setup::start_logging(monitoring.log.clone(), monitoring.log_format);
+    setup::raise_descriptor_limit();
+    setup::give_memory_back_promptly();
     let served = options.config().and_then(|config| {
         let runtime = tokio::runtime::Runtime::new().map_err(|error| error.to_string())?;
         let served = runtime.block_on(serve(config));
@@ -287,36 +285,6 @@ pub(crate) fn run(options: Options) -> ExitCode {
             ExitCode::from(BAD_USAGE)
         }
     }
-}
-
-/// They spare a short command most of its page faults, but would triple an idle server's memory.
-fn forgo_huge_pages() {
-    // Otherwise the allocator gives memory back only in whole huge pages.
-    mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
-    // It has asked for them already. If the kernel refuses this, more memory is all the harm.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
-}
-
-fn start_logging(options: &MonitoringOptions) {
-    let layer = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        // Otherwise a closed standard error panics whichever task logs next.
-        .log_internal_errors(false);
-    let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let layer = match options.log_format {
-        LogFormat::Text => layer.with_ansi(is_coloured).with_target(false).boxed(),
-        LogFormat::Json => layer.json().flatten_event(true).boxed(),
-    };
-    let filter = options.log.clone();
-    tracing_subscriber::registry()
-        .with(layer)
-        .with(filter)
-        .init();
-    // sled panics on some damaged stores; the cache recovers, and the log keeps its format.
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(panic = panic.to_string(), "a thread panicked")
-    }));
 }
 
 async fn serve(config: Config) -> Result<(), Box<dyn std::error::Error>> {

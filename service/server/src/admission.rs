@@ -1,7 +1,10 @@
-//! Shares out memory and call slots, and sheds load once they are gone.
+//! Shares out memory, disk and call slots, so that load makes callers wait and never grows the
+//! process.
 //!
-//! Small messages draw on a number of slots, and medium and large ones each on a budget of bytes,
-//! so that no kind can starve a smaller one.
+//! A call is granted memory twice, always in this order: for its request before that is buffered,
+//! and for its work before any record is decoded or any answer built. Nothing that holds a grant for
+//! work waits for another grant, so waiting always ends. Small and large callers draw on separate
+//! budgets, so that large ones cannot starve small ones.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,18 +16,21 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::config::Config;
 use crate::failure::Failure;
 
-/// A message up to this size never waits for memory.
-pub(crate) const SMALL_MESSAGE: usize = 32 << 10;
-
-/// Room for an upload's chunk, or for thousands of digests.
+/// This is room for an upload's chunk, or for thousands of digests.
 const MEDIUM_MESSAGE: usize = 2 << 20;
 
+/// After this long a request that has not been read is turned away, so that its caller can try
+/// another replica.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// For each budget. A waiting request holds a flow-control window of unread bytes.
-const MAX_WAITING: usize = 64;
 
-/// Gives back what it holds when dropped.
+/// A reservation gives back what it holds when it is dropped.
 pub(crate) type Reservation = OwnedSemaphorePermit;
+
+/// Gives back whatever `reservation` holds beyond `bytes`.
+pub(crate) fn shrink(reservation: &mut Reservation, bytes: u64) {
+    let kept = usize::try_from(bytes.div_ceil(1024)).unwrap_or(usize::MAX);
+    drop(reservation.split(reservation.num_permits().saturating_sub(kept)));
+}
 
 /// Bytes that keep their reservation for as long as any slice of them lives.
 pub(crate) struct Reserved<T>(T, #[expect(dead_code)] Reservation);
@@ -45,19 +51,17 @@ impl<T: AsRef<[u8]>> AsRef<[u8]> for Reserved<T> {
 struct Budget {
     free: Arc<Semaphore>,
     total: u32,
-    waiting: Semaphore,
 }
 
 impl Budget {
     fn new(bytes: u64) -> Self {
-        let total = u32::try_from(bytes.div_ceil(1024))
-            .unwrap_or(u32::MAX)
-            .max(1);
-        Self {
-            free: Arc::new(Semaphore::new(total as usize)),
-            total,
-            waiting: Semaphore::new(MAX_WAITING),
-        }
+        let total = bytes.div_ceil(1024).clamp(1, (u32::MAX >> 3).into()) as u32;
+        let free = Arc::new(Semaphore::new(total as usize));
+        Self { free, total }
+    }
+
+    fn bytes(&self) -> u64 {
+        u64::from(self.total) * 1024
     }
 
     /// What is larger than the budget takes all of it, and so runs alone.
@@ -66,26 +70,40 @@ impl Budget {
     }
 
     fn take(&self, bytes: u64) -> Option<Reservation> {
-        self.free
-            .clone()
-            .try_acquire_many_owned(self.units(bytes))
-            .ok()
+        let free = self.free.clone();
+        free.try_acquire_many_owned(self.units(bytes)).ok()
     }
 
-    async fn wait_for(&self, bytes: u64) -> Option<Reservation> {
-        if let Some(reservation) = self.take(bytes) {
-            return Some(reservation);
-        }
-        let _place = self.waiting.try_acquire().ok()?;
-        let freed = self.free.clone().acquire_many_owned(self.units(bytes));
-        tokio::time::timeout(LONGEST_WAIT, freed).await.ok()?.ok()
+    /// Like [`Budget::take`], but never for more than the budget has.
+    fn take_if_fits(&self, bytes: u64) -> Option<Reservation> {
+        (bytes <= self.bytes()).then(|| self.take(bytes))?
+    }
+
+    /// Callers are served in the order of their arrival.
+    async fn wait_for(&self, bytes: u64) -> Reservation {
+        let granted = self.free.clone().acquire_many_owned(self.units(bytes));
+        granted.await.expect("nothing closes a budget")
     }
 }
 
+/// A budget for requests. Each waiting request holds a flow-control window of unread bytes, so
+/// only a few may wait.
+struct Queue {
+    budget: Budget,
+    places: Semaphore,
+}
+
 pub(crate) struct Admission {
-    medium: Budget,
-    large: Budget,
-    spool: Budget,
+    small_message: usize,
+    medium_requests: Queue,
+    large_requests: Queue,
+    chunks: Budget,
+    light_work: Budget,
+    heavy_work: Budget,
+    /// Memory for whole uploads and replies. Those that find none go to disk.
+    buffers: Budget,
+    spooled_uploads: Budget,
+    spooled_replies: Budget,
     calls: Arc<Semaphore>,
     uploads: Arc<Semaphore>,
     streams: Arc<Semaphore>,
@@ -93,84 +111,115 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
+    /// `docs/operations.md` has the table of these shares of `max_memory`.
     pub(crate) fn new(config: &Config, shed: Counter) -> Self {
-        let slots = || {
-            Arc::new(Semaphore::new(
-                config.limits.max_calls.min(Semaphore::MAX_PERMITS),
-            ))
+        let share = |divisor: u64| config.max_memory / divisor;
+        let max_calls = config.limits.max_calls.min(Semaphore::MAX_PERMITS);
+        // A frame of up to half a window is buffered besides the window.
+        let windows = (share(8) / (u64::from(config.stream_window()) * 3 / 2)) as usize;
+        let queue = |bytes| Queue {
+            budget: Budget::new(bytes),
+            places: Semaphore::new(windows / 4),
         };
         Self {
-            medium: Budget::new(config.in_flight_memory() / 2),
-            large: Budget::new(config.in_flight_memory() / 2),
-            spool: Budget::new(config.limits.max_file),
-            calls: slots(),
-            uploads: slots(),
-            streams: slots(),
+            small_message: (share(32) / max_calls as u64).clamp(1 << 10, 32 << 10) as usize,
+            medium_requests: queue(share(32)),
+            large_requests: queue(share(16)),
+            chunks: Budget::new(share(16)),
+            light_work: Budget::new(share(16)),
+            heavy_work: Budget::new(share(4)),
+            buffers: Budget::new(share(16)),
+            spooled_uploads: Budget::new(config.limits.max_file),
+            spooled_replies: Budget::new(config.max_memory),
+            calls: Arc::new(Semaphore::new(max_calls)),
+            uploads: Arc::new(Semaphore::new(max_calls.min(windows / 2).max(1))),
+            streams: Arc::new(Semaphore::new(max_calls)),
             shed,
         }
     }
 
-    fn or_shed(
-        &self,
-        granted: Option<Reservation>,
-        cause: &'static str,
-    ) -> Result<Reservation, Failure> {
+    /// Whether a message needs no memory beyond what its call's slot stands for.
+    pub(crate) fn is_small(&self, bytes: usize) -> bool {
+        bytes <= self.small_message
+    }
+
+    /// Waits a while for memory to hold a request.
+    pub(crate) async fn request(&self, bytes: usize) -> Result<Reservation, Failure> {
+        let Queue { budget, places } = match bytes {
+            ..=MEDIUM_MESSAGE => &self.medium_requests,
+            _ => &self.large_requests,
+        };
+        let wait = async {
+            if let Some(reservation) = budget.take(bytes as u64) {
+                return Some(reservation);
+            }
+            let _place = places.try_acquire().ok()?;
+            let freed = budget.wait_for(bytes as u64);
+            tokio::time::timeout(LONGEST_WAIT, freed).await.ok()
+        };
+        let cause = "the server has too many bytes in flight (--max-memory)";
+        self.or_shed(wait.await, cause)
+    }
+
+    /// Waits for memory to hold a piece of an upload. This never fails, so nothing is sent twice.
+    pub(crate) async fn chunk(&self, bytes: usize) -> Reservation {
+        match bytes {
+            ..=MEDIUM_MESSAGE => self.chunks.wait_for(bytes as u64).await,
+            _ => self.large_requests.budget.wait_for(bytes as u64).await,
+        }
+    }
+
+    /// Waits for memory to parse, decode, decide or build a reply.
+    pub(crate) async fn work(&self, bytes: u64) -> Reservation {
+        match bytes <= self.light_work.bytes() / 4 {
+            true => self.light_work.wait_for(bytes).await,
+            false => self.heavy_work.wait_for(bytes).await,
+        }
+    }
+
+    /// Keeps `held` if it covers `bytes` of work, and otherwise gives it back and waits for more.
+    pub(crate) async fn more_work(&self, held: Option<Reservation>, bytes: u64) -> Reservation {
+        let needed = self.heavy_work.units(bytes) as usize;
+        match held.filter(|held| held.num_permits() >= needed) {
+            Some(held) => held,
+            None => self.work(bytes).await,
+        }
+    }
+
+    /// Memory for bytes that may stay for as long as a caller takes to send or read them.
+    pub(crate) fn buffer(&self, bytes: u64) -> Option<Reservation> {
+        self.buffers.take_if_fits(bytes)
+    }
+
+    /// Waits for its turn at the disk, for a whole file.
+    pub(crate) async fn upload_spool(&self, bytes: u64) -> Reservation {
+        self.spooled_uploads.wait_for(bytes).await
+    }
+
+    pub(crate) fn reply_spool(&self, bytes: u64) -> Result<Reservation, Failure> {
+        let cause = "too many large responses are waiting to be read (--max-memory)";
+        self.or_shed(self.spooled_replies.take(bytes), cause)
+    }
+
+    pub(crate) fn call(&self) -> Result<Reservation, Failure> {
+        let cause = "the server has too many calls in progress (--max-calls)";
+        self.or_shed(self.calls.clone().try_acquire_owned().ok(), cause)
+    }
+
+    pub(crate) fn upload(&self) -> Result<Reservation, Failure> {
+        let cause = "the server has too many uploads in progress (--max-calls, --max-memory)";
+        self.or_shed(self.uploads.clone().try_acquire_owned().ok(), cause)
+    }
+
+    pub(crate) fn stream(&self) -> Result<Reservation, Failure> {
+        let cause = "the server has too many open streams (--max-calls)";
+        self.or_shed(self.streams.clone().try_acquire_owned().ok(), cause)
+    }
+
+    fn or_shed<T>(&self, granted: Option<T>, cause: &'static str) -> Result<T, Failure> {
         granted.ok_or_else(|| {
             self.shed.inc();
             Failure::Busy(cause)
         })
-    }
-
-    /// Waits a while for memory to hold a message.
-    pub(crate) async fn memory(&self, bytes: usize) -> Result<Reservation, Failure> {
-        let budget = if bytes <= MEDIUM_MESSAGE {
-            &self.medium
-        } else {
-            &self.large
-        };
-        self.or_shed(
-            budget.wait_for(bytes as u64).await,
-            "the server has too many bytes in flight (--max-memory)",
-        )
-    }
-
-    /// Memory that its holder may keep while waiting for more. It leaves half of the budget to
-    /// those who never do, so that waiting always ends.
-    pub(crate) fn spare_memory(&self, bytes: u64) -> Option<Reservation> {
-        let large = &self.large;
-        let spare = large
-            .free
-            .available_permits()
-            .saturating_sub(large.total as usize / 2);
-        (bytes.div_ceil(1024) <= spare as u64).then(|| large.take(bytes))?
-    }
-
-    /// Disk for a part of a spooled file.
-    pub(crate) fn spool(&self, bytes: u64) -> Result<Reservation, Failure> {
-        self.or_shed(
-            self.spool.take(bytes),
-            "too many large files are being uploaded (--max-file)",
-        )
-    }
-
-    pub(crate) fn call(&self) -> Result<Reservation, Failure> {
-        let slot = self.calls.clone().try_acquire_owned().ok();
-        self.or_shed(
-            slot,
-            "the server has too many calls in progress (--max-calls)",
-        )
-    }
-
-    pub(crate) fn upload(&self) -> Result<Reservation, Failure> {
-        let slot = self.uploads.clone().try_acquire_owned().ok();
-        self.or_shed(
-            slot,
-            "the server has too many uploads in progress (--max-calls)",
-        )
-    }
-
-    pub(crate) fn stream(&self) -> Result<Reservation, Failure> {
-        let slot = self.streams.clone().try_acquire_owned().ok();
-        self.or_shed(slot, "the server has too many open streams (--max-calls)")
     }
 }

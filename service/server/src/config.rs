@@ -50,10 +50,14 @@ impl Config {
         self.max_memory / 8 * 3
     }
 
-    /// The share of `max_memory` for messages in flight. What the two shares leave is for the
-    /// decoded forms of those messages, the work on them, and the allocator's slack.
-    pub(crate) fn in_flight_memory(&self) -> u64 {
-        self.max_memory / 6
+    /// HTTP/2's flow-control window for each call, which the server buffers without being asked.
+    pub(crate) fn stream_window(&self) -> u32 {
+        (self.max_memory / 4096).clamp(64 << 10, 256 << 10) as u32
+    }
+
+    /// A message is held whole, so `max_memory` bounds it too.
+    pub(crate) fn fit_limits_to_memory(&mut self) {
+        self.limits.max_message = self.limits.max_message.min(self.max_memory / 4);
     }
 }
 

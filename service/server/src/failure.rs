@@ -86,7 +86,7 @@ impl Failure {
             what,
             " is over the limit of ",
             limit,
-            " bytes (--max-message)"
+            " bytes (--max-message, or a quarter of --max-memory)"
         ])
     }
 
@@ -98,6 +98,10 @@ impl Failure {
             what,
             " (--max-entries)"
         ])
+    }
+
+    pub(crate) fn spool(error: std::io::Error) -> Self {
+        Self::Unavailable(format!("the server cannot spool to its disk: {error}"))
     }
 
     pub(crate) fn draining() -> Self {
@@ -159,7 +163,8 @@ impl From<Refusal> for Failure {
 
 impl From<prost::DecodeError> for Failure {
     fn from(error: prost::DecodeError) -> Self {
-        Self::invalid(error.to_string())
+        // gRPC prescribes this status for a message that cannot be parsed.
+        Self::Internal(error.to_string())
     }
 }
 

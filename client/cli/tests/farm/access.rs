@@ -159,7 +159,15 @@ async fn mutual_tls_takes_only_its_authoritys_certificates() {
         [work(&worker).await, code(worker.stats().await)],
         [Allowed, PermissionDenied]
     );
-    mutual.stop().await;
+    mutual.until_logged("a TLS handshake failed").await;
+    let log = mutual.stop().await;
+    for remedy in [
+        "https://",
+        "--tls-client-cert",
+        "the authority in --tls-client-ca",
+    ] {
+        assert!(log.contains(remedy), "{remedy}");
+    }
 
     let one_sided = home.serve("--tls-cert cert --tls-key key").await;
     assert_eq!(work(&client(&one_sided, Some(&ours), None)).await, Allowed);
@@ -211,7 +219,7 @@ async fn no_secret_reaches_the_log_or_the_metrics() {
         .await
         .unwrap();
     home.write("workers", "malformed s3cret\n");
-    replica.until_logged("cannot reload tokens").await;
+    replica.until_logged("skipped a malformed token").await;
     replica.until_logged("the shared cache is down").await;
 
     let mut shown = replica.metrics() + &replica.stop().await;

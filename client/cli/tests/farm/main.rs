@@ -7,6 +7,7 @@ mod crashes;
 mod lifecycle;
 mod monitoring;
 mod outages;
+mod process;
 mod replica;
 mod sharing;
 mod work;

@@ -102,6 +102,8 @@ async fn a_request_id_is_in_both_the_response_and_the_log() {
         let id = headers.get("x-request-id").unwrap().to_str().unwrap();
         assert_eq!(Some(id) == sent, is_kept, "{id}");
 
+        let is_logged = async || replica.log().contains(&format!("\"{id}\""));
+        subtarget_testkit::eventually("the call is logged", is_logged).await;
         let mut calls = replica.events("call");
         calls.retain(|call| call["request_id"] == id);
         assert_eq!(calls.len(), 1, "{id}");

@@ -22,12 +22,15 @@ pub(crate) struct Decision {
 }
 
 impl Decision {
-    /// About how large a response [`Decision::named`] has to build.
+    /// At most about how large a response [`Decision::named`] has to build.
     pub(crate) fn naming_bytes(&self, names: &[String]) -> usize {
-        match self.needs_names {
-            true => self.response.len() + names.iter().map(String::len).sum::<usize>(),
-            false => 0,
+        if !self.needs_names {
+            return 0;
         }
+        // A template has a NUL on either side of each gap.
+        let gaps = self.response.iter().filter(|byte| **byte == 0).count() / 2;
+        let longest = names.iter().map(String::len).max().unwrap_or(0);
+        self.response.len() + gaps.saturating_mul(longest)
     }
 
     /// The response, under the caller's file names. `decoded` saves decoding it.
@@ -41,12 +44,20 @@ impl Decision {
             return Ok(self.response.clone());
         }
         let decoded = decoded.map_or_else(|| Q::Response::decode(self.response.clone()), Ok);
-        let mut response = decoded.map_err(|error| {
-            Failure::Internal(format!("a stored decision is unreadable: {error}"))
-        })?;
-        Names::fill_in(names, limits, |names| Q::fill_names(&mut response, names))?;
-        Ok(response.encode_to_vec().into())
+        let unreadable = |error| format!("a stored decision is unreadable: {error}");
+        let response = decoded.map_err(unreadable).map_err(Failure::Internal)?;
+        encode_named::<Q>(response, names, limits)
     }
+}
+
+/// Fills in a response's templates, and encodes it.
+pub(super) fn encode_named<Q: Question>(
+    mut response: Q::Response,
+    names: &[String],
+    limits: &Limits,
+) -> Result<Bytes, Failure> {
+    Names::fill_in(names, limits, |names| Q::fill_names(&mut response, names))?;
+    Ok(response.encode_to_vec().into())
 }
 
 impl Value for Decision {

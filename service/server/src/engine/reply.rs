@@ -8,37 +8,16 @@ use prost::encoding::{self, WireType};
 use subtarget_cache::{Key, Tier};
 use subtarget_proto::v1::{CacheInfo, cache_info};
 
-use crate::failure::Failure;
+use crate::admission::Reservation;
 
 /// The number of the field `cache`, in every response that has one.
 const CACHE_FIELD: u32 = 3;
 
-/// Building a reply of up to this many bytes takes less than handing the job to a worker.
-const BUILD_AT_ONCE: usize = 32 << 10;
-
 /// The outcome of a successful call.
-pub(crate) enum Answer {
-    Ready(Reply),
-    /// A reply of about `bytes`, to be built once there is memory and a worker for it.
-    Deferred {
-        bytes: usize,
-        build: Box<dyn FnOnce() -> Result<Reply, Failure> + Send>,
-    },
-}
-
-impl Answer {
-    pub(crate) fn built(
-        bytes: usize,
-        build: impl FnOnce() -> Result<Reply, Failure> + Send + 'static,
-    ) -> Result<Self, Failure> {
-        if bytes <= BUILD_AT_ONCE {
-            return build().map(Self::Ready);
-        }
-        Ok(Self::Deferred {
-            bytes,
-            build: Box::new(build),
-        })
-    }
+pub(crate) struct Answer {
+    pub reply: Reply,
+    /// The grant that the reply was built under, if it needed one.
+    pub memory: Option<Reservation>,
 }
 
 pub(crate) struct Reply {
@@ -48,8 +27,12 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub(crate) fn of(response: &impl prost::Message) -> Self {
+        Self::encoded(response.encode_to_vec())
+    }
+
+    pub(crate) fn encoded(fields: Vec<u8>) -> Self {
         Self {
-            fields: response.encode_to_vec().into(),
+            fields: fields.into(),
             cache: None,
         }
     }
@@ -88,20 +71,24 @@ impl Reply {
         }
     }
 
-    /// Writes the response as field `number` of an enclosing message.
-    pub(crate) fn write_as_field(&self, number: u8, out: &mut impl BufMut) {
+    /// The encoded response in two pieces, of which the first is not copied.
+    pub(crate) fn into_pieces(mut self) -> [Bytes; 2] {
+        let (fields, mut rest) = (std::mem::take(&mut self.fields), Vec::new());
+        self.write(&mut rest);
+        [fields, rest.into()]
+    }
+
+    /// Writes what precedes a response of `length` bytes as field `number` of an enclosing message.
+    pub(crate) fn write_field_header(number: u8, length: usize, out: &mut impl BufMut) {
         encoding::encode_key(number.into(), WireType::LengthDelimited, out);
-        encoding::encode_varint(self.len() as u64, out);
-        self.write(out);
+        encoding::encode_varint(length as u64, out);
     }
 
     /// A message whose only field, `number`, is this response.
     pub(crate) fn enclosed(&self, number: u8) -> Self {
         let mut fields = Vec::with_capacity(self.len() + 8);
-        self.write_as_field(number, &mut fields);
-        Self {
-            fields: fields.into(),
-            cache: None,
-        }
+        Self::write_field_header(number, self.len(), &mut fields);
+        self.write(&mut fields);
+        Self::encoded(fields)
     }
 }

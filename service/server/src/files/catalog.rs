@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, join_all};
-use subtarget_cache::{Cache, Key, Reach, Value};
+use subtarget_cache::{Cache, Key, Reach, Size, Value};
 use subtarget_proto::FaultKind;
-use subtarget_readers::{Kinds, Part, PartVisitor};
+use subtarget_readers::{Kind, Kinds, Part, PartVisitor};
 use subtarget_rules::summary::FileSummary;
 
 use super::digest::{Digest, FileId, Hash};
@@ -13,22 +13,31 @@ use super::keys;
 use super::records::{
     Alias, AnyPart, FileRecords, Reading, Record, Rejection, Summary, Unsupported,
 };
+use crate::admission::Admission;
 use crate::workers;
 
-/// These bound what [`Catalog::knows`] holds at once. Records take about a tenth of their files.
+/// This bounds what [`Catalog::knows`] holds at once.
 const FILES_PER_LOOK_UP: usize = 4096;
-const FILE_BYTES_PER_LOOK_UP: u64 = 256 << 20;
+/// A summary spells out a shared string once when stored, and takes more when decoded.
+const SUMMARY_DECODE_FACTOR: u64 = 16;
 /// Fewer look-ups do not repay a task of their own.
 const LOOK_UPS_PER_TASK: usize = 1024;
 
-#[derive(Clone)]
 pub(crate) struct Catalog {
     pub(super) cache: Cache,
+    admission: Arc<Admission>,
+}
+
+pub(crate) struct Known {
+    /// Whether every RPC could be answered for each file.
+    pub each: Vec<bool>,
+    /// Whether the shared cache has all of those.
+    pub shared: bool,
 }
 
 impl Catalog {
-    pub(crate) fn new(cache: Cache) -> Self {
-        Self { cache }
+    pub(crate) fn new(cache: Cache, admission: Arc<Admission>) -> Self {
+        Self { cache, admission }
     }
 
     /// The file behind each digest. A BLAKE3 digest needs no look-up, so its file may be unknown.
@@ -48,21 +57,60 @@ impl Catalog {
         digests.iter().map(identify).collect()
     }
 
-    /// Whether every RPC could be answered for each file, by either digest.
-    pub(crate) async fn knows(&self, ids: &[FileId]) -> Vec<bool> {
-        let mut known = Vec::with_capacity(ids.len());
-        let mut rest = ids;
-        while !rest.is_empty() {
-            let mut bytes = 0_u64;
-            let fitting = rest.iter().take(FILES_PER_LOOK_UP).take_while(|id| {
-                bytes = bytes.saturating_add(id.size);
-                bytes <= FILE_BYTES_PER_LOOK_UP
-            });
-            let batch;
-            (batch, rest) = rest.split_at(fitting.count().max(1));
-            known.extend(self.whole(batch).await.iter().map(Option::is_some));
+    /// Finds which files are known under both digests, without decoding their bulky records. A
+    /// caller skips the upload of those, so what the shared cache has lost of them is copied there.
+    pub(crate) async fn knows(&self, digests: &[Digest], reach: Reach) -> Known {
+        let (mut each, mut shared) = (Vec::with_capacity(digests.len()), true);
+        for batch in digests.chunks(FILES_PER_LOOK_UP) {
+            let mut ids = self.identify(batch).await;
+            let keys = self.other_keys(&mut ids, reach).await;
+            let mut sizes = self
+                .cache
+                .sizes(keys.as_flattened(), reach)
+                .await
+                .into_iter();
+            let mut has_all = |keys: &[Key; _]| {
+                let found = sizes.by_ref().take(keys.len()).flatten().count();
+                found == keys.len()
+            };
+            let is_whole = Vec::from_iter(keys.iter().map(&mut has_all));
+            keep_if(&mut ids, is_whole.iter().copied());
+
+            let whole = keys.iter().zip(is_whole).filter(|(_, is_whole)| *is_whole);
+            let mut known = Vec::from_iter(whole.flat_map(|(keys, _)| *keys));
+            known.extend(ids.iter().flatten().map(keys::summary));
+            shared &= known.is_empty() || self.cache.share(&known).await;
+            each.extend(ids.iter().map(Option::is_some));
         }
-        known
+        Known { each, shared }
+    }
+
+    /// Forgets the files that have no summary. For each of the others it gives the keys of its
+    /// bulky records and of its alias, which only the summary leads to.
+    async fn other_keys(
+        &self,
+        ids: &mut [Option<FileId>],
+        reach: Reach,
+    ) -> Vec<[Key; Kind::ALL.len() + 1]> {
+        let summaries = Vec::from_iter(ids.iter().flatten().map(keys::summary));
+        let sizes = self.cache.sizes(&summaries, reach).await;
+        keep_if(ids, sizes.iter().map(Option::is_some));
+        let bytes = sizes.iter().flatten().map(|size| match size {
+            Size::Decoded(_) => 0,
+            Size::Stored(bytes) => bytes * SUMMARY_DECODE_FACTOR,
+        });
+        let _memory = self.admission.work(bytes.sum()).await;
+        let stored = Vec::from_iter(ids.iter().flatten().copied());
+        let summaries = self.get::<_, Record<Summary>>(&stored, keys::summary).await;
+        keep_if(ids, summaries.iter().map(Option::is_some));
+        let keys = |(id, summary): (&FileId, Arc<Record<Summary>>)| {
+            std::array::from_fn(|at| match Kind::ALL.get(at) {
+                Some(&kind) => keys::part(kind, id),
+                None => keys::alias(&summary.sha256.unwrap_or_default(), id.size),
+            })
+        };
+        let summaries = summaries.into_iter().flatten();
+        ids.iter().flatten().zip(summaries).map(keys).collect()
     }
 
     /// The records of those files that have all of them, and their alias.
@@ -162,6 +210,13 @@ impl Catalog {
             found.extend(task.await.unwrap_or_else(|_| vec![None; share.len()]));
         }
         found
+    }
+}
+
+/// Forgets each of the files that are left for which `is_kept` gives false.
+fn keep_if(ids: &mut [Option<FileId>], mut is_kept: impl Iterator<Item = bool>) {
+    for id in ids {
+        id.take_if(|_| is_kept.next() != Some(true));
     }
 }
 

@@ -22,7 +22,7 @@ impl FileId {
 }
 
 /// A caller's name for a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Digest {
     Blake3(FileId),
     Sha256 { hash: Hash, size: u64 },

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use memmap2::Mmap;
+use super::mapping::{self, Mapping};
 
 /// Up to this size, copying a file costs less than mapping it.
 const MAX_COPIED_BYTES: u64 = 512 << 10;
@@ -27,14 +27,14 @@ pub(super) fn with_contents<T>(
         return Ok(then(&piped));
     }
     if metadata.len() > MAX_COPIED_BYTES {
-        // SAFETY: readers treat the bytes as untrusted. As with any linker, the file must not be
-        // rewritten while it is read.
-        #[allow(unsafe_code)]
-        let map = unsafe { Mmap::map(&file)? };
-        return Ok(then(&map));
+        let mapping = Mapping::new(file, metadata)?;
+        let made = then(&mapping);
+        return mapping.verify().map(|()| made);
     }
     let length = metadata.len() as usize;
     buffer.resize(buffer.len().max(length), 0);
-    file.read_exact(&mut buffer[..length])?;
-    Ok(then(&buffer[..length]))
+    match file.read_exact(&mut buffer[..length]) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(mapping::changed()),
+        read => read.map(|()| then(&buffer[..length])),
+    }
 }

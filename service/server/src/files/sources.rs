@@ -10,9 +10,11 @@ use subtarget_proto::FaultKind;
 use subtarget_proto::v1::module;
 use subtarget_readers::{Kinds, Reader};
 
+use super::blob::Blob;
+use super::catalog::Catalog;
 use super::digest::{Digest, FileId};
 use super::file_set::{Files, Wants};
-use super::ingest::{Blob, Ingest};
+use super::ingest::Ingest;
 use super::local_file::with_contents;
 use super::records::{FileRecords, Reading, Rejection};
 use crate::failure::Failure;
@@ -81,44 +83,28 @@ pub(crate) struct Identified {
     pub ids: Vec<FileId>,
     /// How the caller knows each file.
     digests: Vec<Digest>,
-    /// The files that came as bytes, each with its position.
-    sent: Vec<(usize, FileId, Bytes)>,
+    /// The files that came as bytes, in order. They are held whole, so that eviction cannot make
+    /// them go missing.
+    sent: Vec<(usize, Reading)>,
 }
 
+/// A file that came as bytes, with its position.
+type Sent = (usize, FileId, Bytes);
+
 impl Identified {
+    /// The files that came as bytes are known by digest from now on, whatever becomes of the call.
     pub(crate) async fn new(sources: Vec<Source>, ingest: &Arc<Ingest>) -> Result<Self, Failure> {
         let size = |source: &Source| match source {
             Source::Bytes(bytes) => bytes.len(),
             Source::Digest(_) | Source::Path(_) => 0,
         };
-        let mut files = match sources.iter().map(size).sum() {
-            0 => Self::hash(sources),
-            bytes => ingest.workers.run(bytes, || Self::hash(sources)).await?,
+        let (digests, sent) = match sources.iter().map(size).sum() {
+            0 => hash(sources),
+            bytes => ingest.workers.run(bytes, || hash(sources)).await?,
         };
-        let mut ids = ingest.catalog.identify(&files.digests).await;
-        if ids.contains(&None) && !files.sent.is_empty() {
-            // The unknown digests may be those of files that came with this very request.
-            files.learn_sent(ingest).await?;
-            ids = ingest.catalog.identify(&files.digests).await;
-        }
-        files.ids = files.all_found(ids)?;
-        Ok(files)
-    }
-
-    fn hash(sources: Vec<Source>) -> Self {
-        let mut files = Self::default();
-        for (input, source) in sources.into_iter().enumerate() {
-            files.digests.push(match source {
-                Source::Digest(digest) => digest,
-                Source::Bytes(bytes) => {
-                    let id = FileId::of(&bytes);
-                    files.sent.push((input, id, bytes));
-                    Digest::Blake3(id)
-                }
-                Source::Path(_) => unreachable!("a server is given no paths"),
-            });
-        }
-        files
+        let sent = learn(sent, ingest).await?;
+        let ids = all_found(ingest.catalog.identify(&digests).await, &digests)?;
+        Ok(Self { ids, digests, sent })
     }
 
     pub(crate) fn file_bytes(&self) -> u64 {
@@ -126,45 +112,88 @@ impl Identified {
         sizes.fold(0, u64::saturating_add)
     }
 
-    /// Makes the files that came as bytes known by digest, and returns their readings.
-    pub(crate) async fn learn_sent(&self, ingest: &Arc<Ingest>) -> Result<Vec<Reading>, Failure> {
-        let ids = Vec::from_iter(self.sent.iter().map(|(_, id, _)| *id));
-        let known = ingest.catalog.whole(&ids).await;
-        let mut blobs = Vec::new();
-        for ((_, id, bytes), known) in self.sent.iter().zip(&known) {
-            if known.is_none() {
-                blobs.push(Blob::new(Digest::Blake3(*id), bytes.clone()));
+    /// Loads the wanted records, of at most `allowance` bytes. A file that lacks any is missing.
+    pub(crate) async fn load(
+        self,
+        catalog: &Catalog,
+        wants: &impl Wants,
+        allowance: u64,
+    ) -> Result<Files, Failure> {
+        let (mut readings, mut loaded) = (Vec::with_capacity(self.ids.len()), 0);
+        let mut sent = self.sent.into_iter().peekable();
+        while let rest @ [_, ..] = &self.ids[readings.len()..] {
+            // Records are rarely larger than their files, so a batch cannot overshoot by much.
+            let mut left = (allowance - loaded).max(allowance / 4);
+            let fits = |id: &&FileId| left.checked_sub(id.size).map(|now| left = now).is_some();
+            let batch = &rest[..rest.iter().take_while(fits).count().max(1)];
+            for stored in catalog.readings(batch, |file| wants.of(file)).await {
+                let sent = sent.next_if(|(input, _)| *input == readings.len());
+                let reading = sent.map(|(_, reading)| reading).or(stored);
+                // A request can name one large file many times, so each use counts.
+                let records = reading.iter().flatten();
+                loaded += records.map(|it| it.weight() as u64).sum::<u64>();
+                readings.push(reading);
+            }
+            if loaded > allowance {
+                let cause =
+                    "the records of the request's files do not fit in memory (--max-memory)";
+                return Err(Failure::OverLimit(cause.into()));
             }
         }
-        let mut read = match blobs.is_empty() {
-            true => Vec::new().into_iter(),
-            false => ingest.ingest(blobs).await?.readings.into_iter(),
-        };
-        let reading = |known: Option<_>| known.map(Ok).or_else(|| read.next());
-        Ok(known.into_iter().filter_map(reading).collect())
+        Files::new(all_found(readings, &self.digests)?, wants)
     }
+}
 
-    /// Loads the wanted records. A file that lacks any of them is missing.
-    pub(crate) async fn load(
-        &self,
-        ingest: &Arc<Ingest>,
-        wants: &impl Wants,
-    ) -> Result<Files, Failure> {
-        // These are held whole, so that eviction cannot make a file that came as bytes go missing.
-        let sent = self.learn_sent(ingest).await?;
-        let readings = ingest.catalog.readings(&self.ids, |file| wants.of(file));
-        let mut readings = readings.await;
-        for ((input, ..), reading) in self.sent.iter().zip(sent) {
-            readings[*input] = Some(reading);
+fn hash(sources: Vec<Source>) -> (Vec<Digest>, Vec<Sent>) {
+    let mut sent = Vec::new();
+    let digest = |(input, source)| match source {
+        Source::Digest(digest) => digest,
+        Source::Bytes(bytes) => {
+            let id = FileId::of(&bytes);
+            sent.push((input, id, bytes));
+            Digest::Blake3(id)
         }
-        Files::new(self.all_found(readings)?, wants)
+        Source::Path(_) => unreachable!("a server is given no paths"),
+    };
+    (sources.into_iter().enumerate().map(digest).collect(), sent)
+}
+
+/// The records of each file: from the cache if it has them all, and otherwise from the bytes.
+async fn learn(sent: Vec<Sent>, ingest: &Arc<Ingest>) -> Result<Vec<(usize, Reading)>, Failure> {
+    let mut readings: Vec<Option<Reading>> = vec![None; sent.len()];
+    // A file that another caller stores meanwhile takes a second round, and one that is evicted
+    // again at once takes a third.
+    for _ in 0..3 {
+        let pending = Vec::from_iter((0..sent.len()).filter(|&at| readings[at].is_none()));
+        if pending.is_empty() {
+            break;
+        }
+        let ids = Vec::from_iter(pending.iter().map(|&at| sent[at].1));
+        let (mut unknown, mut blobs) = (Vec::new(), Vec::new());
+        for (at, records) in pending.into_iter().zip(ingest.catalog.whole(&ids).await) {
+            if records.is_none() {
+                unknown.push(at);
+                blobs.push(Blob::new(Digest::Blake3(sent[at].1), sent[at].2.clone()));
+            }
+            readings[at] = records.map(Ok);
+        }
+        for (at, outcome) in unknown
+            .into_iter()
+            .zip(ingest.ingest(blobs).await?.outcomes)
+        {
+            readings[at] = outcome.transpose();
+        }
     }
+    let inputs = sent.iter().map(|(input, ..)| *input);
+    let learnt = inputs.zip(readings).map(|(input, it)| Some((input, it?)));
+    let churning = Failure::Busy("the cache is evicting too fast (--max-memory)");
+    learnt.collect::<Option<_>>().ok_or(churning)
+}
 
-    fn all_found<T>(&self, found: Vec<Option<T>>) -> Result<Vec<T>, Failure> {
-        let absent = (0..found.len()).filter(|&input| found[input].is_none());
-        match Failure::missing(absent, |input| self.digests[input].subject()) {
-            Some(missing) => Err(missing),
-            None => Ok(found.into_iter().flatten().collect()),
-        }
+fn all_found<T>(found: Vec<Option<T>>, digests: &[Digest]) -> Result<Vec<T>, Failure> {
+    let absent = (0..found.len()).filter(|&input| found[input].is_none());
+    match Failure::missing(absent, |input| digests[input].subject()) {
+        Some(missing) => Err(missing),
+        None => Ok(found.into_iter().flatten().collect()),
     }
 }

@@ -1,13 +1,13 @@
 //! Collects a file that arrives in chunks: in memory while there is plenty, otherwise on disk.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 
 use bytes::Bytes;
-use memmap2::Mmap;
 
+use super::blob::{Blob, Spooled};
 use super::digest::{Digest, Hasher};
-use super::ingest::{Blob, Ingest};
+use super::ingest::Ingest;
 use crate::admission::{Reservation, Reserved};
 use crate::failure::Failure;
 
@@ -20,21 +20,33 @@ pub(crate) struct DiskSpool {
     /// The file has no name, so not even a crash leaves it behind.
     file: File,
     hasher: Hasher,
-    written: u64,
-    space: Reservation,
+    size: u64,
+    /// This is `None` until the file has its turn.
+    space: Option<Reservation>,
 }
 
 impl Spool {
+    /// A spool for `size` bytes. It takes one chunk at once, and the rest after [`Spool::turn`].
     pub(crate) fn new(ingest: &Ingest, size: u64) -> Result<Self, Failure> {
-        if let Some(memory) = ingest.admission.spare_memory(size) {
+        if let Some(memory) = ingest.admission.buffer(size) {
             return Ok(Self::Memory(Vec::with_capacity(size as usize), memory));
         }
         Ok(Self::Disk(Box::new(DiskSpool {
-            file: tempfile::tempfile_in(&ingest.spool_dir).map_err(spool_failed)?,
+            file: tempfile::tempfile_in(&ingest.spool_dir).map_err(Failure::spool)?,
             hasher: Hasher::new(),
-            written: 0,
-            space: ingest.admission.spool(0)?,
+            size,
+            space: None,
         })))
+    }
+
+    /// Waits until the disk has room for the whole file, so that it is never turned away halfway.
+    /// The caller must hold no memory that other files need in order to finish.
+    pub(crate) async fn turn(&mut self, ingest: &Ingest) {
+        if let Self::Disk(spool) = self
+            && spool.space.is_none()
+        {
+            spool.space = Some(ingest.admission.upload_spool(spool.size).await);
+        }
     }
 
     pub(crate) async fn append(self, ingest: &Ingest, chunk: Bytes) -> Result<Self, Failure> {
@@ -44,17 +56,12 @@ impl Spool {
                 Ok(Self::Memory(bytes, memory))
             }
             Self::Disk(mut spool) => {
-                spool.written += chunk.len() as u64;
-                let granted = spool.space.num_permits() as u64 * 1024;
-                let more = spool.written.saturating_sub(granted);
-                spool.space.merge(ingest.admission.spool(more)?);
-                let bytes = chunk.len();
                 let write = move || {
                     spool.hasher.update(&chunk);
                     spool.file.write_all(&chunk).map(|()| Self::Disk(spool))
                 };
-                let written = ingest.workers.run(bytes, write).await?;
-                written.map_err(spool_failed)
+                // A chunk counts as a light job, so that a long parse does not stall its sender.
+                ingest.workers.run(0, write).await?.map_err(Failure::spool)
             }
         }
     }
@@ -66,16 +73,14 @@ impl Spool {
             Self::Disk(spool) => {
                 // SAFETY: the file has no name and this is its only handle, so nothing changes it.
                 #[allow(unsafe_code)]
-                let map = unsafe { Mmap::map(&spool.file) }.map_err(spool_failed)?;
-                Ok(Blob {
-                    hashes: Some(spool.hasher.finish()),
-                    ..Blob::new(digest, Reserved::bytes(map, spool.space))
-                })
+                let map = unsafe { memmap2::Mmap::map(&spool.file) }.map_err(Failure::spool)?;
+                let spooled = Spooled {
+                    map,
+                    hashes: spool.hasher.finish(),
+                    _space: spool.space,
+                };
+                Ok(Blob::spooled(digest, spooled))
             }
         }
     }
-}
-
-fn spool_failed(error: io::Error) -> Failure {
-    Failure::Unavailable(format!("the server cannot spool the file: {error}"))
 }

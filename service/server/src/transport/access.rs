@@ -1,7 +1,6 @@
 //! Who may call what. Client certificates are checked earlier, in the TLS handshake.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use axum::http::{HeaderMap, header};
 
@@ -52,8 +51,8 @@ impl Caller {
 }
 
 pub(super) struct Access {
-    workers: Option<Arc<Tokens>>,
-    admins: Option<Arc<Tokens>>,
+    workers: Option<Tokens>,
+    admins: Option<Tokens>,
     /// The server is somebody's own: on loopback, without credentials.
     is_private: bool,
 }
@@ -86,7 +85,7 @@ impl Access {
     }
 
     pub(super) fn check(&self, caller: &Caller, role: Role) -> Result<(), Failure> {
-        let holds = |tokens: &Option<Arc<Tokens>>| match (tokens, &caller.token) {
+        let holds = |tokens: &Option<Tokens>| match (tokens, &caller.token) {
             (Some(tokens), Some(token)) => tokens.contains(token),
             _ => false,
         };

@@ -1,20 +1,23 @@
 //! AdminService.
 
-use bytes::Bytes;
+use prost::Message;
 use subtarget_proto::v1;
 
+use super::inbound::Inbound;
 use super::service::Service;
 use crate::engine::{Reply, lookup, wire};
 use crate::failure::Failure;
 use crate::files::keys;
 
-pub(super) async fn stats(service: &Service) -> Reply {
-    Reply::of(&service.metrics.stats(&service.engine().await.cache.stats()))
+pub(super) async fn stats(service: &Service, inbound: Inbound) -> Result<Reply, Failure> {
+    v1::GetStatsRequest::decode(inbound.only().await?.bytes)?;
+    let cache = &service.engine().await.cache;
+    Ok(Reply::of(&service.metrics.stats(&cache.stats())))
 }
 
-pub(super) async fn purge(service: &Service, request: Bytes) -> Result<Reply, Failure> {
-    let engine = service.engine().await;
-    let request: v1::PurgeRequest = wire::decode(request, None, &service.limits)?;
+pub(super) async fn purge(service: &Service, inbound: Inbound) -> Result<Reply, Failure> {
+    let (message, engine) = (inbound.only().await?, service.engine().await);
+    let request: v1::PurgeRequest = wire::decode(message.bytes, None, &service.limits)?;
     if request == v1::PurgeRequest::default() {
         return Err(Failure::invalid("the request selects nothing to purge"));
     }
@@ -23,7 +26,8 @@ pub(super) async fn purge(service: &Service, request: Bytes) -> Result<Reply, Fa
         keys.extend(keys::parse_decision(key).map_err(Failure::invalid)?);
     }
     // An alias may stay: it is true for ever, and leads to no records.
-    let files = lookup::identify(engine, &request.digests).await?;
+    let digests = lookup::parse_digests(&request.digests)?;
+    let files = engine.ingest.catalog.identify(&digests).await;
     keys.extend(files.iter().flatten().flat_map(keys::all_of));
     let selected = (!request.everything).then_some(keys.as_slice());
     engine

@@ -1,81 +1,105 @@
 //! What happens around every call.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::extract::Request;
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use tonic::{Code, Status};
 
-use super::access::{Caller, Role};
+use super::call::{Call, Deadline, is_grpc};
+use super::routes::{self, Route};
 use super::service::Service;
 use crate::metrics::{CallMeter, code_name};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const ACCEPT_ENCODING: HeaderName = HeaderName::from_static("grpc-accept-encoding");
 
-/// Wraps the routes, whose known paths are `paths`.
+/// Answers one HTTP request.
 ///
-/// Observation is outermost, so that refused calls are counted and logged too. Authentication comes
-/// before a byte of the body is read, so that strangers cost no memory. Deadlines and shedding
-/// follow in the handlers, because they apply to each message of a stream.
-pub(super) fn wrap(routes: Router, service: &Arc<Service>, paths: &[&'static str]) -> Router {
-    let meters = paths
-        .iter()
-        .map(|path| (*path, service.metrics.meter(path)))
-        .collect();
-    let meters = Arc::new(Meters {
-        by_path: meters,
-        other: service.metrics.meter("other"),
-    });
-    routes
-        .layer(from_fn_with_state(service.clone(), authenticate))
-        .layer(from_fn_with_state(meters, observe))
-}
-
-struct Meters {
-    by_path: HashMap<&'static str, CallMeter>,
-    other: CallMeter,
-}
-
-async fn observe(State(meters): State<Arc<Meters>>, request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let meter = meters
-        .by_path
-        .get(request.uri().path())
-        .unwrap_or(&meters.other);
-    let id = request_id(&request);
-    let mut response = next.run(request).await;
-
-    let status = response.extensions().get::<Status>();
-    let (code, elapsed) = (status.map_or(Code::Ok, Status::code), started.elapsed());
-    meter.record(code, elapsed);
-    macro_rules! log {
-        ($level:ident) => {
-            tracing::$level!(
-                request_id = id.to_str().unwrap_or_default(),
-                rpc = meter.rpc,
-                code = code_name(code),
-                micros = elapsed.as_micros() as u64,
-                cause = status.map(Status::message),
-                "call"
-            )
-        };
+/// What is not gRPC gets an HTTP error, so that no probe takes a refusal for a success. Observation
+/// comes next, so that refused calls are counted and logged too. Authentication comes before a byte
+/// of the body is read, so that strangers cost no memory. Deadlines and admission follow in the
+/// handlers, because they apply to each message of a stream.
+pub(super) async fn handle(service: Arc<Service>, request: Request) -> Response {
+    if !is_grpc(request.headers()) {
+        return StatusCode::UNSUPPORTED_MEDIA_TYPE.into_response();
     }
-    match code {
-        // A missing digest is how a client learns to upload.
-        Code::Ok | Code::FailedPrecondition => log!(debug),
-        Code::Internal => log!(error),
-        _ => log!(info),
+    if request.method() != Method::POST {
+        return (StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response();
     }
-    response.headers_mut().insert(REQUEST_ID, id);
+    let path = request.uri().path();
+    let (call, id) = (Call::new(path, request.headers()), request_id(&request));
+    let route = Route::of(path);
+    let mut observed = Observed {
+        meter: route.meter(&service),
+        id: &id,
+        started: Some(Instant::now()),
+        deadline: call.deadline,
+    };
+    let outcome = match service.access.check(&call.caller, call.role) {
+        Ok(()) => routes::answer(&service, route, call, request.into_body()).await,
+        Err(refusal) => Err(refusal.into()),
+    };
+    observed.finish(outcome.as_ref().err());
+    drop(observed);
+    let mut response = outcome.unwrap_or_else(Status::into_http);
+    let headers = response.headers_mut();
+    headers.insert(REQUEST_ID, id);
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip,identity"));
     response
 }
 
-/// The caller's own, if it is harmless in a log; otherwise a new one.
+/// Counts and logs a call, even one whose caller goes away first.
+struct Observed<'a> {
+    meter: &'a CallMeter,
+    id: &'a HeaderValue,
+    /// This is `None` once the call is recorded.
+    started: Option<Instant>,
+    deadline: Deadline,
+}
+
+impl Observed<'_> {
+    fn finish(&mut self, status: Option<&Status>) {
+        let Some(elapsed) = self.started.take().map(|started| started.elapsed()) else {
+            return;
+        };
+        let code = match status.map_or(Code::Ok, Status::code) {
+            Code::Cancelled if self.deadline.is_due() => Code::DeadlineExceeded,
+            code => code,
+        };
+        self.meter.record(code, elapsed);
+        macro_rules! log {
+            ($level:ident) => {
+                tracing::$level!(
+                    request_id = self.id.to_str().unwrap_or_default(),
+                    rpc = self.meter.rpc,
+                    code = code_name(code),
+                    micros = elapsed.as_micros() as u64,
+                    cause = status.map(Status::message),
+                    "call"
+                )
+            };
+        }
+        match code {
+            // A missing digest is how a client learns to upload.
+            Code::Ok | Code::FailedPrecondition => log!(debug),
+            Code::Internal => log!(warn),
+            _ => log!(info),
+        }
+    }
+}
+
+impl Drop for Observed<'_> {
+    fn drop(&mut self) {
+        if self.started.is_some() {
+            self.finish(Some(&crate::failure::Failure::Cancelled.into()));
+        }
+    }
+}
+
+/// The caller's own ID, if it is harmless in a log; otherwise a new one.
 fn request_id(request: &Request) -> HeaderValue {
     let is_plain = |id: &&HeaderValue| {
         let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
@@ -90,19 +114,4 @@ fn request_id(request: &Request) -> HeaderValue {
             HeaderValue::try_from(format!("{:016x}", fastrand::u64(..)))
                 .expect("hex digits suit a header")
         })
-}
-
-async fn authenticate(
-    State(service): State<Arc<Service>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let role = Role::required_for(request.uri().path());
-    match service
-        .access
-        .check(&Caller::from_headers(request.headers()), role)
-    {
-        Ok(()) => next.run(request).await,
-        Err(refusal) => Status::from(refusal).into_http(),
-    }
 }

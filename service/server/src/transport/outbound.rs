@@ -1,7 +1,7 @@
 //! Writes a call's response messages and its status.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, header};
@@ -10,88 +10,118 @@ use bytes::{BufMut, Bytes, BytesMut};
 use futures_util::{Stream, StreamExt, stream};
 use http_body::Frame;
 use http_body_util::StreamBody;
+use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 use tonic::Status;
 
+use super::call::{Call, Deadline};
 use super::inbound::PREFIX_BYTES;
-use super::service::{Outgoing, Service};
+use super::service::{Outgoing, Parked, Service};
 use crate::failure::Failure;
 
 /// The most that is handed to HTTP/2 at once, which keeps whatever it is given until it is read.
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// Appends a message that `write` produces, with its prefix.
-pub(super) fn frame(service: &Service, out: &mut BytesMut, write: impl FnOnce(&mut BytesMut)) {
+/// Appends a message's prefix, and the start that `write` produces. `rest` bytes are to follow.
+pub(super) fn frame(
+    service: &Service,
+    out: &mut BytesMut,
+    rest: usize,
+    write: impl FnOnce(&mut BytesMut),
+) {
     let start = out.len();
     out.put_bytes(0, PREFIX_BYTES);
     write(out);
-    let length = out.len() - start - PREFIX_BYTES;
+    let length = out.len() - start - PREFIX_BYTES + rest;
     out[start + 1..start + PREFIX_BYTES].copy_from_slice(&(length as u32).to_be_bytes());
     service.metrics.sent_bytes.inc_by(length as u64);
 }
 
-/// The response to a call that answers with one message.
-pub(super) fn single(service: &Service, outcome: Result<Outgoing, Status>) -> Response {
-    let Outgoing { reply, memory } = match outcome {
-        Ok(outgoing) => outgoing,
-        Err(status) => return status.into_http(),
+/// The response to a call that answers with one message, which must be read by `deadline`.
+pub(super) fn single(service: &Arc<Service>, outgoing: Outgoing, deadline: Deadline) -> Response {
+    let parked = match outgoing {
+        Outgoing::Small(reply) => {
+            let mut message = BytesMut::with_capacity(PREFIX_BYTES + reply.len());
+            frame(service, &mut message, 0, |out| reply.write(out));
+            let message = Frame::data(message.freeze());
+            return response(stream::iter([message, trailers(Ok(()))]));
+        }
+        Outgoing::Large(parked) => parked,
     };
-    let mut message = BytesMut::with_capacity(PREFIX_BYTES + reply.len());
-    frame(service, &mut message, |out| reply.write(out));
-    let Some(memory) = memory else {
-        return response(stream::iter([
-            Frame::data(message.freeze()),
-            trailers(Ok(())),
-        ]));
-    };
-    let (outlet, response) = Outlet::open(service);
+    let mut prefix = BytesMut::new();
+    frame(service, &mut prefix, parked.length, |_| {});
+    spawn(service, deadline, |outlet| async move {
+        outlet.send(&prefix).await?;
+        outlet.send_parked(*parked).await
+    })
+}
+
+/// The response to a call that answers with as many messages as `produce` sends.
+pub(super) fn stream<F: Future<Output = Result<(), Failure>> + Send + 'static>(
+    service: &Arc<Service>,
+    call: Call,
+    produce: impl FnOnce(Outlet) -> F,
+) -> Response {
+    spawn(service, call.deadline, produce)
+}
+
+fn spawn<F: Future<Output = Result<(), Failure>> + Send + 'static>(
+    service: &Arc<Service>,
+    deadline: Deadline,
+    produce: impl FnOnce(Outlet) -> F,
+) -> Response {
+    let (frames, mut receiver) = mpsc::channel(2);
+    let service = service.clone();
+    let outlet = Outlet { frames, service };
+    let producing = deadline.bound(produce(outlet.clone()));
     tokio::spawn(async move {
-        let sent = outlet.send(message).await;
-        drop(memory);
-        outlet.close(sent).await;
+        tokio::select! {
+            biased;
+            // A caller that does not read cannot be told.
+            outcome = producing => drop(outlet.send_frame(trailers(outcome)).await),
+            () = outlet.frames.closed() => {}
+        }
     });
-    response
+    response(stream::poll_fn(move |context| receiver.poll_recv(context)))
 }
 
 /// The sending end of a response, which gives up on a caller that does not read.
+#[derive(Clone)]
 pub(super) struct Outlet {
     frames: mpsc::Sender<Frame<Bytes>>,
-    stall_timeout: Duration,
+    service: Arc<Service>,
 }
 
 impl Outlet {
-    pub(super) fn open(service: &Service) -> (Self, Response) {
-        let (frames, mut receiver) = mpsc::channel(2);
-        let outlet = Self {
-            frames,
-            stall_timeout: service.limits.stall_timeout,
-        };
-        (
-            outlet,
-            response(stream::poll_fn(move |context| receiver.poll_recv(context))),
-        )
+    pub(super) async fn send_message(&self, message: &impl prost::Message) -> Result<(), Failure> {
+        let mut framed = BytesMut::new();
+        frame(&self.service, &mut framed, 0, |out| message.encode_raw(out));
+        self.send(&framed).await
     }
 
-    pub(super) async fn send(&self, messages: BytesMut) -> Result<(), Failure> {
-        if messages.len() <= CHUNK_BYTES {
-            return self.send_frame(Frame::data(messages.freeze())).await;
-        }
-        // Copies, so that an unread chunk does not keep the whole alive.
-        for chunk in messages.chunks(CHUNK_BYTES) {
-            self.send_frame(Frame::data(Bytes::copy_from_slice(chunk)))
-                .await?;
+    /// This sends copies, so that an unread chunk does not keep the whole alive.
+    pub(super) async fn send(&self, bytes: &[u8]) -> Result<(), Failure> {
+        for chunk in bytes.chunks(CHUNK_BYTES) {
+            let chunk = Frame::data(Bytes::copy_from_slice(chunk));
+            self.send_frame(chunk).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn close(self, outcome: Result<(), Failure>) {
-        // A caller that is gone or does not read cannot be told.
-        let _ = self.send_frame(trailers(outcome)).await;
+    pub(super) async fn send_parked(&self, mut parked: Parked) -> Result<(), Failure> {
+        loop {
+            let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
+            match parked.contents.read_buf(&mut chunk).await {
+                Ok(0) => return Ok(()),
+                Ok(_) => self.send_frame(Frame::data(chunk.freeze())).await?,
+                Err(error) => return Err(Failure::spool(error)),
+            }
+        }
     }
 
     async fn send_frame(&self, frame: Frame<Bytes>) -> Result<(), Failure> {
         self.frames
-            .send_timeout(frame, self.stall_timeout)
+            .send_timeout(frame, self.service.limits.stall_timeout)
             .await
             .map_err(|error| match error {
                 mpsc::error::SendTimeoutError::Closed(_) => Failure::Cancelled,
@@ -105,7 +135,7 @@ impl Outlet {
 fn trailers(outcome: Result<(), Failure>) -> Frame<Bytes> {
     let status = outcome.map_or_else(Status::from, |()| Status::ok(""));
     let mut trailers = HeaderMap::new();
-    // It fails only for text that cannot be a header, and it percent-encodes the text first.
+    // This fails only for text that cannot be a header, and it percent-encodes the text first.
     let _ = status.add_header(&mut trailers);
     Frame::trailers(trailers)
 }

@@ -7,7 +7,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::body::Body;
 use axum::response::Response;
 use bytes::BytesMut;
 use futures_util::{FutureExt, Stream, StreamExt};
@@ -16,10 +15,10 @@ use subtarget_proto::v1::ItemStatus;
 use tokio::task::JoinSet;
 use tonic::{Code, Status};
 
-use super::access::{Caller, Role};
-use super::inbound::{CallKind, Inbound};
+use super::call::Call;
+use super::inbound::Inbound;
 use super::outbound::{self, Outlet};
-use super::service::{Outgoing, Received, Service};
+use super::service::{Outgoing, Phase, Received, Service};
 use crate::engine::wire::{self, Field};
 use crate::engine::{Method, Reply};
 use crate::failure::Failure;
@@ -31,25 +30,23 @@ const STATUS_FIELD: u32 = 2;
 const MAX_WAITING: usize = 64;
 const BATCH_BYTES: usize = 16 << 10;
 
-pub(super) fn open(service: Arc<Service>, caller: Caller, body: Body) -> Response {
-    let slot = match service.admission.stream() {
-        Ok(slot) => slot,
-        Err(busy) => return Status::from(busy).into_http(),
-    };
-    let (outlet, response) = Outlet::open(&service);
-    tokio::spawn(async move {
+pub(super) fn open(
+    service: &Arc<Service>,
+    call: Call,
+    inbound: Inbound,
+) -> Result<Response, Failure> {
+    let (slot, shared) = (service.admission.stream()?, service.clone());
+    Ok(outbound::stream(service, call, |outlet| async move {
+        let _slot = slot;
         let session = Session {
-            service: &service,
-            caller,
+            service: &shared,
+            call,
             outlet: &outlet,
             waiting: JoinSet::new(),
             batch: BytesMut::new(),
         };
-        let outcome = session.run(body).await;
-        outlet.close(outcome).await;
-        drop(slot);
-    });
-    response
+        session.run(inbound).await
+    }))
 }
 
 struct Item {
@@ -68,16 +65,16 @@ enum Event {
 
 struct Session<'a> {
     service: &'a Arc<Service>,
-    caller: Caller,
+    call: Call,
     outlet: &'a Outlet,
     waiting: JoinSet<Finished>,
     batch: BytesMut,
 }
 
 impl Session<'_> {
-    async fn run(mut self, body: Body) -> Result<(), Failure> {
+    async fn run(mut self, inbound: Inbound) -> Result<(), Failure> {
         let service = self.service;
-        let requests = Inbound::new(service, CallKind::Resolve, body).into_stream();
+        let requests = inbound.into_stream();
         let mut requests = pin!(requests.take_until(service.drained()).fuse());
         // After a failure to read, the calls already begun are still answered.
         let mut reading = Ok(());
@@ -96,7 +93,9 @@ impl Session<'_> {
                     continue;
                 }
                 Event::Finished(finished) => finished.map(Some).map_err(Failure::from),
-                Event::End if *service.draining.borrow() => break Err(Failure::draining()),
+                Event::End if *service.phase.borrow() == Phase::Draining => {
+                    break Err(Failure::draining());
+                }
                 Event::End => break reading,
             };
             match finished {
@@ -138,10 +137,8 @@ impl Session<'_> {
             Ok::<_, Failure>(())
         })?;
         let Some((method, request)) = chosen else {
-            self.write(
-                id,
-                Err(Failure::invalid("the message holds no request that this server knows").into()),
-            );
+            let cause = "the message holds no request that this server knows";
+            self.write_status(id, Failure::invalid(cause).into());
             return Ok(None);
         };
         let request = Received {
@@ -162,10 +159,10 @@ impl Session<'_> {
             Ok(slot) => slot,
             Err(busy) => return Ok(Some((item, Err(busy.into())))),
         };
-        let service = self.service.clone();
+        let deadline = self.service.within_call_timeout(self.call.deadline);
         self.waiting.spawn(async move {
             let _slot = slot;
-            (item, service.within_deadline(call).await)
+            (item, deadline.bound(call).await)
         });
         Ok(None)
     }
@@ -179,44 +176,45 @@ impl Session<'_> {
         self.service
             .meter(item.method)
             .record(code, item.started.elapsed());
-        // A large answer keeps its memory until the batch has gone.
-        let _memory = match outcome {
-            Ok(Outgoing { reply, memory }) => {
-                self.write(item.id, Ok((item.method, &reply)));
-                memory
+        let number = item.method.number;
+        match outcome {
+            Ok(Outgoing::Small(reply)) => self.write(item.id, 0, |out| {
+                Reply::write_field_header(number, reply.len(), out);
+                reply.write(out);
+            }),
+            Ok(Outgoing::Large(parked)) => {
+                let header = |out: &mut _| Reply::write_field_header(number, parked.length, out);
+                self.write(item.id, parked.length, header);
+                self.flush().await?;
+                let deadline = self.service.within_call_timeout(self.call.deadline);
+                deadline.bound(self.outlet.send_parked(*parked)).await?;
             }
-            Err(status) => {
-                self.write(item.id, Err(status));
-                None
-            }
-        };
+            Err(status) => self.write_status(item.id, status),
+        }
         if self.batch.len() >= BATCH_BYTES {
             self.flush().await?;
         }
         Ok(())
     }
 
-    fn write(&mut self, id: u64, outcome: Result<(&Method, &Reply), Status>) {
-        outbound::frame(self.service, &mut self.batch, |out| {
+    /// Adds a response to the batch, but for `rest` bytes that are to follow the batch.
+    fn write(&mut self, id: u64, rest: usize, write: impl FnOnce(&mut BytesMut)) {
+        outbound::frame(self.service, &mut self.batch, rest, |out| {
             encoding::uint64::encode(ID_FIELD, &id, out);
-            match outcome {
-                Ok((method, reply)) => reply.write_as_field(method.number, out),
-                Err(status) => {
-                    encoding::message::encode(STATUS_FIELD, &ItemStatus::from(status), out)
-                }
-            }
+            write(out);
+        });
+    }
+
+    fn write_status(&mut self, id: u64, status: Status) {
+        let status = ItemStatus::from(status);
+        self.write(id, 0, |out| {
+            encoding::message::encode(STATUS_FIELD, &status, out)
         });
     }
 
     async fn flush(&mut self) -> Result<(), Failure> {
-        if self.batch.is_empty() {
-            return Ok(());
-        }
-        // A stream can outlive its token.
-        self.service.access.check(&self.caller, Role::Worker)?;
-        let next = BytesMut::with_capacity(self.batch.len().min(2 * BATCH_BYTES));
-        self.outlet
-            .send(std::mem::replace(&mut self.batch, next))
-            .await
+        self.outlet.send(&self.batch).await?;
+        self.batch.clear();
+        Ok(())
     }
 }

@@ -1,159 +1,134 @@
 //! Which path leads to which handler.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
-use axum::Router;
 use axum::body::Body;
-use axum::extract::Request;
-use axum::http::header;
-use axum::response::Response;
-use axum::routing::{MethodRouter, get, post};
+use axum::http::{Request, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use tonic::Status;
-use tonic::service::Routes;
-use tonic_health::pb::health_server::{Health, HealthServer};
 
-use super::access::Caller;
+use super::call::Call;
 use super::inbound::{CallKind, Inbound};
-use super::service::{Outgoing, Service};
-use super::{admin, layers, outbound, resolve, upload};
-use crate::engine::{METHODS, Method, Reply};
+use super::service::Service;
+use super::{admin, health, outbound, reflection, resolve, upload};
+use crate::engine::{METHODS, Method};
+use crate::failure::Failure;
+use crate::metrics::CallMeter;
 
-pub(super) const SERVICE_NAME: &str = "subtarget.v1.SubtargetService";
+#[derive(Clone, Copy)]
+enum Handler {
+    Unary(&'static Method),
+    Upload,
+    Resolve,
+    GetStats,
+    Purge,
+    CheckHealth,
+    WatchHealth,
+    Reflect,
+    Unknown,
+}
 
-/// Health and reflection are outside admission, and a request of theirs holds only a name.
-const MAX_NAME_REQUEST: usize = 1024;
+/// Every handler with its path. The name of the meter of unknown paths stands in for theirs.
+fn table() -> impl Iterator<Item = (&'static str, Handler)> {
+    use Handler::*;
+    let unary = METHODS.iter().map(|method| (method.path, Unary(method)));
+    unary.chain([
+        ("/subtarget.v1.SubtargetService/UploadModules", Upload),
+        ("/subtarget.v1.SubtargetService/Resolve", Resolve),
+        ("/subtarget.v1.AdminService/GetStats", GetStats),
+        ("/subtarget.v1.AdminService/Purge", Purge),
+        ("/grpc.health.v1.Health/Check", CheckHealth),
+        ("/grpc.health.v1.Health/Watch", WatchHealth),
+        (reflection::PATH, Reflect),
+        (reflection::ALPHA_PATH, Reflect),
+        (OTHER, Unknown),
+    ])
+}
 
-pub(super) fn grpc(service: &Arc<Service>, health: HealthServer<impl Health>) -> Routes {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(subtarget_proto::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-            // These let grpcurl decode error details.
-            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
-    };
-    let mut router = Routes::new(health.max_decoding_message_size(MAX_NAME_REQUEST))
-        .add_service(
-            reflection()
-                .build_v1()
-                .expect("the descriptors are valid")
-                .max_decoding_message_size(MAX_NAME_REQUEST),
-        )
-        .add_service(
-            reflection()
-                .build_v1alpha()
-                .expect("the descriptors are valid")
-                .max_decoding_message_size(MAX_NAME_REQUEST),
-        )
-        .into_axum_router();
-    let mut paths = vec!["/grpc.health.v1.Health/Check"];
-    for (path, handler) in handlers(service) {
-        router = router.route(path, handler);
-        paths.push(path);
+const OTHER: &str = "other";
+
+/// The paths in the order of their meters, which begins with that of [`METHODS`].
+pub(super) fn paths() -> impl Iterator<Item = &'static str> {
+    table().map(|(path, _)| path)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    position: usize,
+    handler: Handler,
+}
+
+impl Route {
+    pub(super) fn of(path: &str) -> Self {
+        static ROUTES: LazyLock<HashMap<&str, Route>> = LazyLock::new(|| {
+            let route = |(position, (path, handler))| (path, Route { position, handler });
+            table().enumerate().map(route).collect()
+        });
+        *ROUTES.get(path).unwrap_or_else(|| &ROUTES[OTHER])
     }
-    layers::wrap(router.with_state(()), service, &paths).into()
-}
 
-fn handlers(service: &Arc<Service>) -> Vec<(&'static str, MethodRouter)> {
-    fn handler<F: Future<Output = Response> + Send + 'static>(
-        service: &Arc<Service>,
-        handle: impl Fn(Arc<Service>, Request) -> F + Clone + Send + Sync + 'static,
-    ) -> MethodRouter {
-        let service = service.clone();
-        post(move |request: Request| handle(service, request))
+    pub(super) fn meter(self, service: &Service) -> &CallMeter {
+        &service.meters[self.position]
     }
-    let unary = METHODS.iter().map(|method| {
-        (
-            method.path,
-            handler(service, move |service, request| {
-                unary(service, method, request.into_body())
-            }),
-        )
-    });
-    let others = [
-        (
-            "/subtarget.v1.SubtargetService/UploadModules",
-            handler(service, upload_modules),
-        ),
-        (
-            "/subtarget.v1.SubtargetService/Resolve",
-            handler(service, resolve),
-        ),
-        (
-            "/subtarget.v1.AdminService/GetStats",
-            handler(service, get_stats),
-        ),
-        ("/subtarget.v1.AdminService/Purge", handler(service, purge)),
-    ];
-    unary.chain(others).collect()
 }
 
-async fn unary(service: Arc<Service>, method: &'static Method, body: Body) -> Response {
-    let call = async {
-        let request = Inbound::new(&service, CallKind::Unary, body).only().await?;
-        // A slot is taken only now, so that callers who never finish sending cannot hold them all.
-        let _slot = request
-            .memory
-            .is_none()
-            .then(|| service.admission.call())
-            .transpose()?;
-        service.call(method, request).await
+pub(super) async fn answer(
+    service: &Arc<Service>,
+    route: Route,
+    call: Call,
+    body: Body,
+) -> Result<Response, Status> {
+    let inbound = |kind| Inbound::new(service.clone(), call, kind, body);
+    let deadline = service.within_call_timeout(call.deadline);
+    // All but the commonest handler are boxed, to keep the future of a hit small.
+    let outgoing = match route.handler {
+        Handler::Unary(method) => {
+            let answer = async {
+                let request = inbound(CallKind::Unary).only().await?;
+                // The slot comes only now, so that callers who never finish cannot hold them all.
+                let slot = request.memory.is_none().then(|| service.admission.call());
+                let _slot = slot.transpose()?;
+                service.call(method, request).await
+            };
+            deadline.bound(answer).await?
+        }
+        Handler::Upload => {
+            let receive = upload::receive(service, inbound(CallKind::Upload));
+            let reply = Box::pin(call.deadline.bound(receive)).await?;
+            let outgoing = Box::pin(service.park(reply)).await?;
+            let deadline = service.within_call_timeout(call.deadline);
+            return Ok(outbound::single(service, outgoing, deadline));
+        }
+        Handler::GetStats => {
+            let stats = admin::stats(service, inbound(CallKind::Unary));
+            Box::pin(deadline.bound(stats)).await?.into()
+        }
+        Handler::Purge => {
+            let purge = admin::purge(service, inbound(CallKind::Unary));
+            Box::pin(deadline.bound(purge)).await?.into()
+        }
+        Handler::CheckHealth => {
+            let check = health::check(service, inbound(CallKind::Name));
+            Box::pin(deadline.bound(check)).await?.into()
+        }
+        Handler::WatchHealth => {
+            let watch = health::watch(service, call, inbound(CallKind::Name));
+            return Ok(Box::pin(deadline.bound(watch)).await?);
+        }
+        Handler::Resolve => return Ok(resolve::open(service, call, inbound(CallKind::Stream))?),
+        Handler::Reflect => return Ok(reflection::open(service, call, inbound(CallKind::Stream))?),
+        Handler::Unknown => return Err(Failure::Unimplemented("there is no such method").into()),
     };
-    outbound::single(&service, service.within_deadline(call).await)
+    Ok(outbound::single(service, outgoing, deadline))
 }
 
-async fn upload_modules(service: Arc<Service>, request: Request) -> Response {
-    let call = async {
-        service
-            .admit(Reply::of(
-                &upload::receive(&service, request.into_body()).await?,
-            ))
-            .await
-    };
-    outbound::single(&service, call.await.map_err(Status::from))
-}
-
-async fn resolve(service: Arc<Service>, request: Request) -> Response {
-    resolve::open(
-        service,
-        Caller::from_headers(request.headers()),
-        request.into_body(),
-    )
-}
-
-async fn get_stats(service: Arc<Service>, request: Request) -> Response {
-    let call = async {
-        Inbound::new(&service, CallKind::Unary, request.into_body())
-            .only()
-            .await?;
-        Ok(Outgoing {
-            reply: admin::stats(&service).await,
-            memory: None,
-        })
-    };
-    outbound::single(&service, service.within_deadline(call).await)
-}
-
-async fn purge(service: Arc<Service>, request: Request) -> Response {
-    let call = async {
-        let request = Inbound::new(&service, CallKind::Unary, request.into_body())
-            .only()
-            .await?;
-        Ok(Outgoing {
-            reply: admin::purge(&service, request.bytes).await?,
-            memory: None,
-        })
-    };
-    outbound::single(&service, service.within_deadline(call).await)
-}
-
-pub(super) fn metrics(service: Arc<Service>) -> Routes {
+pub(super) fn metrics<B>(service: &Service, request: &Request<B>) -> Response {
     const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    let page = async move || {
-        let cache = service.engine.get().map(|engine| &engine.cache);
-        (
-            [(header::CONTENT_TYPE, OPEN_METRICS)],
-            service.metrics.render(cache),
-        )
-    };
-    Router::new().route("/metrics", get(page)).into()
+    if request.uri().path() != "/metrics" {
+        return StatusCode::NOT_FOUND.into_response();
+    }
+    let cache = service.engine.get().map(|engine| &engine.cache);
+    let page = service.metrics.render(cache);
+    ([(header::CONTENT_TYPE, OPEN_METRICS)], page).into_response()
 }

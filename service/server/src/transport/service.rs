@@ -1,17 +1,24 @@
 //! What all calls of a running server share.
 
+use std::io::{self, Cursor, Seek, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::{SetOnce, watch};
 use tonic::Status;
 
 use super::access::Access;
-use crate::admission::{Admission, Reservation, SMALL_MESSAGE};
+use super::call::Deadline;
+use crate::admission::{Admission, Reservation};
 use crate::config::{Config, Limits};
 use crate::engine::{Answer, Engine, METHODS, Method, Reply};
 use crate::failure::Failure;
 use crate::metrics::{CallMeter, Metrics};
+
+/// A reply up to this size goes out in one piece, and needs no grant.
+const SMALL_REPLY: usize = 32 << 10;
 
 /// A message, with the memory that was granted for it unless it is small.
 pub(super) struct Received {
@@ -19,38 +26,67 @@ pub(super) struct Received {
     pub memory: Option<Reservation>,
 }
 
-/// A reply, with the memory that a large one holds until it is sent.
-pub(super) struct Outgoing {
-    pub reply: Reply,
-    pub memory: Option<Reservation>,
+pub(super) enum Outgoing {
+    Small(Reply),
+    Large(Box<Parked>),
+}
+
+impl From<Reply> for Outgoing {
+    fn from(reply: Reply) -> Self {
+        Self::Small(reply)
+    }
+}
+
+/// A large reply that waits to be read: in memory while there is plenty, otherwise on disk. Either
+/// way its reader keeps nobody waiting.
+pub(super) struct Parked {
+    pub length: usize,
+    pub contents: Box<dyn AsyncRead + Send + Unpin>,
+    _room: Reservation,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// The store is not open yet, and calls wait for it.
+    Starting,
+    Serving,
+    /// The server is about to stop, and still takes calls.
+    Leaving,
+    /// The server takes no new calls.
+    Draining,
 }
 
 pub(super) struct Service {
-    /// Set once the store is open; earlier calls wait for it.
+    /// This is set once the store is open.
     pub engine: SetOnce<Engine>,
     pub access: Access,
     pub admission: Arc<Admission>,
     pub limits: Limits,
+    pub stream_window: u32,
     pub metrics: Arc<Metrics>,
-    /// One for each of [`METHODS`].
-    meters: Vec<CallMeter>,
-    pub draining: watch::Sender<bool>,
+    /// There is one meter for each path, beginning with those of [`METHODS`].
+    pub meters: Vec<CallMeter>,
+    pub phase: watch::Sender<Phase>,
+    spool_dir: PathBuf,
 }
 
 impl Service {
-    pub(super) fn new(config: &Config, access: Access) -> Self {
+    pub(super) fn new(
+        config: &Config,
+        access: Access,
+        paths: impl Iterator<Item = &'static str>,
+    ) -> Self {
         let metrics = Arc::new(Metrics::new());
         Self {
             engine: SetOnce::new(),
             access,
             admission: Arc::new(Admission::new(config, metrics.shed_calls.clone())),
             limits: config.limits,
-            meters: METHODS
-                .iter()
-                .map(|method| metrics.meter(method.path))
-                .collect(),
+            stream_window: config.stream_window(),
+            meters: paths.map(|path| metrics.meter(path)).collect(),
             metrics,
-            draining: watch::Sender::new(false),
+            phase: watch::Sender::new(Phase::Starting),
+            spool_dir: config.data_dir.clone(),
         }
     }
 
@@ -67,8 +103,14 @@ impl Service {
 
     /// Ends once the server has begun to turn calls away.
     pub(super) fn drained(&self) -> impl Future<Output = ()> + use<> {
-        let mut draining = self.draining.subscribe();
-        async move { drop(draining.wait_for(|draining| *draining).await) }
+        let mut phases = self.phase.subscribe();
+        async move { drop(phases.wait_for(|phase| *phase == Phase::Draining).await) }
+    }
+
+    /// `deadline`, or the server's own limit from now on if that is sooner.
+    pub(super) fn within_call_timeout(&self, deadline: Deadline) -> Deadline {
+        let cause = "the call took too long (--call-timeout)";
+        deadline.or_after(self.limits.call_timeout, cause)
     }
 
     /// Answers one request, whether it came as a call or on a stream.
@@ -78,43 +120,45 @@ impl Service {
         request: Received,
     ) -> Result<Outgoing, Status> {
         let engine = self.engine().await;
-        let answer = method.call(engine, request.bytes).await?;
-        drop(request.memory);
-        let (bytes, build) = match answer {
-            Answer::Ready(reply) => return Ok(self.admit(reply).await?),
-            Answer::Deferred { bytes, build } => (bytes.saturating_mul(2), build),
-        };
-        // Twice the estimate, which covers the decoded form and names that occur more than once.
-        let memory = Box::pin(self.admission.memory(bytes)).await?;
-        let reply = Box::pin(engine.workers.run(bytes, build)).await??;
-        if reply.len() <= bytes && reply.len() as u64 <= self.limits.max_message {
-            return Ok(Outgoing {
-                reply,
-                memory: Some(memory),
-            });
+        // The grant that the reply was built under lasts until the reply is parked.
+        let Answer { reply, memory } = method.call(engine, request.bytes).await?;
+        if reply.len() <= SMALL_REPLY {
+            return Ok(reply.into());
         }
-        drop(memory);
-        Ok(self.admit(reply).await?)
+        let parked = Box::pin(self.park(reply)).await;
+        drop((memory, request.memory));
+        Ok(parked?)
     }
 
-    pub(super) async fn admit(&self, reply: Reply) -> Result<Outgoing, Failure> {
-        let memory = match reply.len() {
-            bytes if bytes as u64 > self.limits.max_message => {
-                return Err(Failure::message_too_large("response", &self.limits));
-            }
-            ..=SMALL_MESSAGE => None,
-            bytes => Some(Box::pin(self.admission.memory(bytes)).await?),
-        };
-        Ok(Outgoing { reply, memory })
-    }
-
-    pub(super) async fn within_deadline<T>(
-        &self,
-        call: impl Future<Output = Result<T, Status>>,
-    ) -> Result<T, Status> {
-        let finished = tokio::time::timeout(self.limits.call_timeout, call).await;
-        finished.unwrap_or_else(|_| {
-            Err(Failure::TimedOut("the call took too long (--call-timeout)").into())
-        })
+    pub(super) async fn park(&self, reply: Reply) -> Result<Outgoing, Failure> {
+        let length = reply.len();
+        if length <= SMALL_REPLY {
+            return Ok(reply.into());
+        }
+        if length as u64 > self.limits.max_message {
+            return Err(Failure::message_too_large("response", &self.limits));
+        }
+        let [head, tail] = reply.into_pieces();
+        let (contents, room): (Box<dyn AsyncRead + Send + Unpin>, _) =
+            match self.admission.buffer(length as u64) {
+                Some(room) => (Box::new(Cursor::new(head).chain(Cursor::new(tail))), room),
+                None => {
+                    let room = self.admission.reply_spool(length as u64)?;
+                    let directory = self.spool_dir.clone();
+                    let write = move || -> io::Result<_> {
+                        let mut file = tempfile::tempfile_in(directory)?;
+                        file.write_all(&head)?;
+                        file.write_all(&tail)?;
+                        file.rewind().map(|()| tokio::fs::File::from_std(file))
+                    };
+                    let file = tokio::task::spawn_blocking(write).await?;
+                    (Box::new(file.map_err(Failure::spool)?), room)
+                }
+            };
+        Ok(Outgoing::Large(Box::new(Parked {
+            length,
+            contents,
+            _room: room,
+        })))
     }
 }

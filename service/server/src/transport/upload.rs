@@ -6,47 +6,61 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use axum::body::Body;
+use bytes::Bytes;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use prost::Message;
-use subtarget_proto::v1::{ItemStatus, UploadModulesRequest, UploadModulesResponse, UploadedFile};
-use subtarget_proto::{Fault, FaultKind};
+use subtarget_proto::FaultKind;
+use subtarget_proto::v1::{self, UploadModulesRequest};
 use subtarget_rules::{Text, text};
 use tokio::task::JoinHandle;
+use tonic::Status;
 
-use super::inbound::{CallKind, Inbound};
+use super::inbound::Inbound;
+use super::receipt::Receipt;
 use super::service::{Received, Service};
-use crate::admission::{Reservation, Reserved};
+use crate::admission::Reserved;
+use crate::config::Limits;
+use crate::engine::Reply;
 use crate::failure::Failure;
 use crate::files::{Blob, Digest, Ingest, Rejection, Spool};
 use crate::workers;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_FILES: usize = 256;
+/// The rest of a file over the limit is read and dropped up to this size. Beyond it the call ends.
+const MAX_DISCARDED_BYTES: u64 = 1 << 20;
 
 /// A failure speaks of its file as if that were the only input of a request.
 const THE_FILE: usize = 0;
 
-pub(super) async fn receive(
-    service: &Arc<Service>,
-    body: Body,
-) -> Result<UploadModulesResponse, Failure> {
+pub(super) async fn receive(service: &Service, inbound: Inbound) -> Result<Reply, Status> {
+    // Only here can a busy server turn an upload away, before any of it is read.
     let _slot = service.admission.upload()?;
-    let mut messages = pin!(Inbound::new(service, CallKind::Upload, body).into_stream());
-    let mut upload = Upload::new(service, &service.engine().await.ingest);
+    let mut messages = pin!(inbound.into_stream());
+    let mut upload = Upload {
+        limits: &service.limits,
+        ingest: &service.engine().await.ingest,
+        receipt: Receipt::default(),
+        current: Current::None,
+        batch: Vec::new(),
+        batch_bytes: 0,
+        running: FuturesOrdered::new(),
+    };
     loop {
         let message = match messages.next().now_or_never() {
             Some(message) => message,
             None => {
-                upload.dispatch().await?;
+                upload.dispatch(workers::cores()).await?;
                 messages.next().await
             }
         };
-        match message {
-            Some(message) => upload.accept(message?).await?,
-            None => return upload.finish().await,
-        }
+        let Some(message) = message else {
+            upload.close_current();
+            upload.dispatch(0).await?;
+            return Ok(upload.receipt.finish());
+        };
+        upload.accept(message?).await?;
     }
 }
 
@@ -58,113 +72,76 @@ enum Current {
         left: u64,
         spool: Spool,
     },
-    /// It is complete or has failed, and takes no more bytes.
+    /// The file is complete or has failed, and takes no more bytes.
     Closed,
 }
 
 struct Processed {
     failures: Vec<(usize, Failure)>,
-    /// `None` where there was nothing to share.
+    /// This is `None` where no file was accepted.
     shared: Option<bool>,
 }
 
 struct Upload<'a> {
-    service: &'a Service,
+    limits: &'a Limits,
     ingest: &'a Arc<Ingest>,
-    files: Vec<UploadedFile>,
-    response_bytes: usize,
-    shared: Option<bool>,
+    receipt: Receipt,
     current: Current,
+    /// The complete files that are yet to be read, each with its position.
     batch: Vec<(usize, Blob)>,
     batch_bytes: usize,
     running: FuturesOrdered<JoinHandle<Result<Processed, Failure>>>,
-    max_running: usize,
 }
 
-impl<'a> Upload<'a> {
-    fn new(service: &'a Service, ingest: &'a Arc<Ingest>) -> Self {
-        Self {
-            service,
-            ingest,
-            files: Vec::new(),
-            response_bytes: 0,
-            shared: None,
-            current: Current::None,
-            batch: Vec::new(),
-            batch_bytes: 0,
-            running: FuturesOrdered::new(),
-            max_running: workers::cores() + 1,
-        }
-    }
-
-    async fn accept(&mut self, message: Received) -> Result<(), Failure> {
-        let UploadModulesRequest { digest, name, data } =
-            UploadModulesRequest::decode(message.bytes)?;
-        let step = match digest {
+impl Upload<'_> {
+    async fn accept(&mut self, message: Received) -> Result<(), Status> {
+        let request = UploadModulesRequest::decode(message.bytes).map_err(Failure::from)?;
+        let data = match message.memory {
+            Some(memory) => Reserved::bytes(request.data, memory),
+            None => request.data,
+        };
+        let mut unsent = 0;
+        let step = match request.digest {
             Some(digest) => {
                 self.close_current();
-                let parsed =
-                    Digest::parse(&digest).map_err(|cause| Failure::malformed(THE_FILE, cause));
-                self.list(UploadedFile {
-                    name,
-                    digest: Some(digest),
-                    status: Some(ItemStatus::default()),
-                })?;
-                match parsed {
-                    Ok(digest) => self.begin(digest, data, message.memory).await,
-                    Err(failure) => Err(failure),
-                }
+                (self.receipt).add(request.name, digest.clone(), self.limits)?;
+                unsent = (digest.size_bytes as u64).saturating_sub(data.len() as u64);
+                self.begin(&digest, data).await
             }
             None if matches!(self.current, Current::None) => {
-                return Err(Failure::invalid(
-                    "the first message of an upload needs a digest",
-                ));
+                let cause = "the first message of an upload needs a digest";
+                return Err(Failure::invalid(cause).into());
             }
             None => self.extend(data).await,
         };
         if let Err(failure) = step {
-            self.fail(self.position(), failure);
+            let is_final = matches!(failure, Failure::FileTooLarge(..));
+            let status = self.receipt.refuse(self.receipt.last(), failure);
+            if is_final && unsent > MAX_DISCARDED_BYTES {
+                // The files before it are stored, so only those after it need to be sent again.
+                self.dispatch(0).await?;
+                return Err(status);
+            }
         }
-        if self.batch_bytes >= BATCH_BYTES || self.batch.len() >= BATCH_FILES {
-            self.dispatch().await?;
+        let is_full = self.batch_bytes >= BATCH_BYTES || self.batch.len() >= BATCH_FILES;
+        if is_full || matches!(self.current, Current::Arriving { .. }) {
+            self.dispatch(workers::cores()).await?;
+        }
+        if let Current::Arriving { spool, .. } = &mut self.current {
+            spool.turn(self.ingest).await;
         }
         Ok(())
     }
 
-    fn list(&mut self, file: UploadedFile) -> Result<(), Failure> {
-        let limits = &self.service.limits;
-        Failure::check_lengths("a file name", [&file.name])?;
-        self.response_bytes += file.encoded_len();
-        if self.files.len() == limits.max_entries {
-            return Err(Failure::too_many("files", limits.max_entries));
-        }
-        if self.response_bytes as u64 > limits.max_message {
-            return Err(Failure::message_too_large("response", limits));
-        }
-        self.files.push(file);
-        Ok(())
-    }
-
-    async fn begin(
-        &mut self,
-        digest: Digest,
-        data: bytes::Bytes,
-        memory: Option<Reservation>,
-    ) -> Result<(), Failure> {
-        let (size, limit) = (digest.size(), self.service.limits.max_file);
+    async fn begin(&mut self, digest: &v1::Digest, data: Bytes) -> Result<(), Failure> {
+        let digest = Digest::parse(digest).map_err(|cause| Failure::malformed(THE_FILE, cause))?;
+        let (size, limit) = (digest.size(), self.limits.max_file);
         if size > limit {
-            let cause = text![
-                Text::input(THE_FILE),
-                ": its ",
-                size,
-                " bytes are over the limit of ",
-                limit,
-                " (--max-file)"
-            ];
+            let cause = format!(": its {size} bytes are over the limit of {limit} (--max-file)");
+            let cause = text![Text::input(THE_FILE), cause];
             return Err(Failure::FileTooLarge(THE_FILE, cause));
         }
         if data.len() as u64 == size {
-            let data = memory.map_or(data.clone(), |memory| Reserved::bytes(data, memory));
             self.queue(Blob::new(digest, data));
             return Ok(());
         }
@@ -176,7 +153,7 @@ impl<'a> Upload<'a> {
         self.extend(data).await
     }
 
-    async fn extend(&mut self, data: bytes::Bytes) -> Result<(), Failure> {
+    async fn extend(&mut self, data: Bytes) -> Result<(), Failure> {
         let too_long = || wrong_size("longer");
         let Current::Arriving {
             digest,
@@ -184,11 +161,7 @@ impl<'a> Upload<'a> {
             spool,
         } = std::mem::replace(&mut self.current, Current::Closed)
         else {
-            return if data.is_empty() {
-                Ok(())
-            } else {
-                Err(too_long())
-            };
+            return data.is_empty().then_some(()).ok_or_else(too_long);
         };
         let left = left.checked_sub(data.len() as u64).ok_or_else(too_long)?;
         let spool = spool.append(self.ingest, data).await?;
@@ -207,77 +180,46 @@ impl<'a> Upload<'a> {
 
     fn close_current(&mut self) {
         if let Current::Arriving { .. } = std::mem::replace(&mut self.current, Current::Closed) {
-            self.fail(self.position(), wrong_size("shorter"));
+            (self.receipt).refuse(self.receipt.last(), wrong_size("shorter"));
         }
-    }
-
-    /// A file keeps the first of its failures.
-    fn fail(&mut self, position: usize, failure: Failure) {
-        let file = &mut self.files[position];
-        if file.status.as_ref().is_none_or(|status| status.code == 0) {
-            let name = match &*file.name {
-                "" => format!("#{position}"),
-                name => name.to_owned(),
-            };
-            let status = ItemStatus::from(Fault::relocate(failure.naming(&[name]), position));
-            self.response_bytes += status.encoded_len();
-            file.status = Some(status);
-        }
-    }
-
-    fn position(&self) -> usize {
-        self.files.len() - 1
     }
 
     fn queue(&mut self, blob: Blob) {
         self.batch_bytes += blob.size();
-        self.batch.push((self.position(), blob));
+        self.batch.push((self.receipt.last(), blob));
     }
 
-    async fn dispatch(&mut self) -> Result<(), Failure> {
+    /// Starts reading the batch, and waits until no more than `left` batches are being read.
+    async fn dispatch(&mut self, left: usize) -> Result<(), Failure> {
         if !self.batch.is_empty() {
             self.batch_bytes = 0;
             let batch = std::mem::take(&mut self.batch);
             (self.running).push_back(tokio::spawn(process(self.ingest.clone(), batch)));
         }
-        self.collect(self.max_running - 1).await
-    }
-
-    /// Waits until no more than `left` batches are running.
-    async fn collect(&mut self, left: usize) -> Result<(), Failure> {
         while self.running.len() > left
             && let Some(processed) = self.running.next().await
         {
-            let processed = processed??;
-            for (position, failure) in processed.failures {
-                self.fail(position, failure);
+            let Processed { failures, shared } = processed??;
+            for (position, failure) in failures {
+                self.receipt.refuse(position, failure);
             }
-            if let Some(shared) = processed.shared {
-                self.shared = Some(shared && self.shared.unwrap_or(true));
+            if let Some(shared) = shared {
+                self.receipt.note_shared(shared);
             }
         }
         Ok(())
-    }
-
-    async fn finish(mut self) -> Result<UploadModulesResponse, Failure> {
-        self.close_current();
-        self.dispatch().await?;
-        self.collect(0).await?;
-        Ok(UploadModulesResponse {
-            files: self.files,
-            shared: self.shared.unwrap_or(false),
-        })
     }
 }
 
 async fn process(ingest: Arc<Ingest>, batch: Vec<(usize, Blob)>) -> Result<Processed, Failure> {
     let (positions, blobs): (Vec<_>, _) = batch.into_iter().unzip();
     let ingested = ingest.ingest(blobs).await?;
-    let readings = positions.into_iter().zip(ingested.readings);
-    let failures = readings.filter_map(|(at, reading)| Some((at, reading.err()?.at(THE_FILE))));
+    let has_accepted = ingested.outcomes.iter().any(Result::is_ok);
+    let outcomes = positions.into_iter().zip(ingested.outcomes);
+    let failures = outcomes.filter_map(|(at, outcome)| Some((at, outcome.err()?.at(THE_FILE))));
     Ok(Processed {
         failures: failures.collect(),
-        shared: ingested.shared,
+        shared: has_accepted.then_some(ingested.shared),
     })
 }
 

@@ -10,6 +10,7 @@ use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
 use crate::harness::*;
+use crate::protocol::post;
 use crate::upload::{messages, statuses};
 
 #[track_caller]
@@ -242,23 +243,13 @@ async fn stalled_uploads_fill_the_streams_but_leave_calls_alone() {
 
 /// Announces a message of `size` bytes, and sends none of them.
 fn stalled_request(server: &TestServer, size: u32) -> JoinHandle<Status> {
-    let prefix = bytes::Bytes::from([&[0], &size.to_be_bytes()[..]].concat());
-    let frames =
-        stream::iter([Ok::<_, Status>(http_body::Frame::data(prefix))]).chain(stream::pending());
-    let request = axum::http::Request::post("/subtarget.v1.SubtargetService/InspectModules");
-    let request = request
-        .body(tonic::body::Body::new(http_body_util::StreamBody::new(
-            frames,
-        )))
-        .unwrap();
-    let mut channel = server.channel();
-    tokio::spawn(async move {
-        use tonic::codegen::Service;
-        std::future::poll_fn(|context| channel.poll_ready(context))
-            .await
-            .unwrap();
-        Status::from_header_map(channel.call(request).await.unwrap().headers()).unwrap()
-    })
+    let prefix = [&[0], &size.to_be_bytes()[..]].concat();
+    let body = stream::iter([prefix]).chain(stream::pending());
+    let (channel, path) = (
+        server.channel(),
+        "/subtarget.v1.SubtargetService/InspectModules",
+    );
+    tokio::spawn(async move { post(channel, path, &[], body).await.status() })
 }
 
 #[tokio::test]
@@ -296,7 +287,7 @@ async fn a_call_has_a_deadline() {
 async fn stalled_large_requests_leave_room_for_uploads() {
     let server = TestServer::with(|config| config.max_memory = 64 << 20).await;
     let flood: Vec<_> = (0..70)
-        .map(|_| stalled_request(&server, 32 << 20))
+        .map(|_| stalled_request(&server, 16 << 20))
         .collect();
     let (first_refusal, ..) = futures_util::future::select_all(flood).await;
     assert_shed(&first_refusal.unwrap(), "--max-memory");
@@ -320,6 +311,6 @@ async fn health_takes_no_large_request() {
     let mut health = tonic_health::pb::health_client::HealthClient::new(server.channel());
     assert_eq!(
         health.check(request).await.unwrap_err().code(),
-        Code::OutOfRange
+        Code::ResourceExhausted
     );
 }

@@ -2,10 +2,13 @@
 
 mod cache;
 mod client;
+mod credentials;
 mod harness;
 mod lifecycle;
 mod limits;
+mod load;
 mod manual;
+mod protocol;
 mod records;
 mod resolve;
 mod upload;

@@ -97,15 +97,15 @@ async fn each_file_gets_its_own_status() {
 async fn a_file_too_large_for_memory_is_spooled_and_leaves_nothing_behind() {
     let server = TestServer::with(|config| config.max_memory = 24 << 20).await;
     let module = padded(&riscv("lp64d"), 3 << 20);
-    let entries = || std::fs::read_dir(&server.config.data_dir).unwrap().count();
-    let before = entries();
     let statuses = statuses(
         &server,
         messages("big.ll", sha256(&module), &module, 500_000),
     )
     .await;
     assert_eq!(statuses[0].code(), Code::Ok);
-    assert_eq!(entries(), before);
+    let files = subtarget_testkit::files(&server.config.data_dir);
+    let is_copy = |path: &_| std::fs::read(path).is_ok_and(|it| it.starts_with(b"target triple"));
+    assert!(!files.iter().any(is_copy));
     let response = server
         .client()
         .query(merge([by_digest("big.ll", blake3(&module))]))
