@@ -202,7 +202,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         for section in self.real_sections() {
             let kind = section.sh_type(endian);
             let data = self.data(section)?;
-            let is_code = section.sh_flags(endian).0 & elf::SHF_EXECINSTR.0 != 0;
+            let is_code = self.has(section, elf::SHF_EXECINSTR);
             survey.has_code |= is_code && !data.is_empty();
             survey.names_libraries |= kind.0 == DEPENDENT_LIBRARIES && !data.is_empty();
             let name = names.from(section.sh_name(endian));
@@ -253,6 +253,10 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
     fn real_sections(&self) -> impl Iterator<Item = &'a H::SectionHeader> {
         let sections = self.sections.iter().skip(1);
         sections.filter(|section| section.sh_type(self.endian) != elf::SHT_NULL)
+    }
+
+    fn has(&self, section: &H::SectionHeader, flag: elf::SectionFlags) -> bool {
+        section.sh_flags(self.endian).0 & flag.0 != 0
     }
 
     fn section_of_type(&self, kind: elf::SectionType) -> Option<&'a H::SectionHeader> {

@@ -2,7 +2,7 @@
 
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
-use subtarget_rules::summary::{Comdats, Gap};
+use subtarget_rules::summary::{Comdats, Gap, Str};
 
 use super::symtab::Table;
 use super::{File, damaged};
@@ -24,6 +24,11 @@ enum Signature {
     Section(usize),
 }
 
+/// Whether linkers define `__start_NAME` and `__stop_NAME` for a section of this name.
+pub(super) fn is_identifier(name: &[u8]) -> bool {
+    !name.is_empty() && (name.iter()).all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 impl Groups {
     pub(super) fn of_section(&self, index: usize) -> Option<u32> {
         *self.of_section.get(index)?
@@ -41,6 +46,10 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         });
         let groups = groups.inspect_err(|_| builder.note(Gap::Damaged));
         let groups = groups.unwrap_or_default();
+        match self.named_sections(own_budget) {
+            Ok(names) => builder.symbols.named_sections = names,
+            Err(_) => builder.note(Gap::Damaged),
+        }
         let count = table.symbols.len().saturating_sub(table.first_global);
         (builder.symbols.table).reserve(count, table.names.0.len().min(count * 32));
         for (position, (index, entry)) in (0..).zip(table.globals()) {
@@ -55,6 +64,26 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         Ok(builder)
     }
 
+    fn named_sections(&self, budget: &Budget) -> Result<Vec<Str>> {
+        let (names, mut found) = (self.section_names()?, Vec::new());
+        for section in self
+            .real_sections()
+            .filter(|it| self.has(it, elf::SHF_ALLOC))
+        {
+            let offset = section.sh_name(self.endian);
+            if !names.from(offset).starts_with(b".") {
+                found.push(names.get(offset, budget)?);
+            }
+        }
+        found.retain(|name| is_identifier(name));
+        found.sort_unstable();
+        found.dedup();
+        Ok(found
+            .into_iter()
+            .map(|it| distinct_text(it).into())
+            .collect())
+    }
+
     pub(super) fn groups(&self, budget: &Budget) -> Result<Groups> {
         let (endian, names) = (self.endian, self.section_names()?);
         let mut groups = Groups::default();
@@ -65,7 +94,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
                 Some((flags, members)) if flags.0 & elf::GRP_COMDAT.0 != 0 => {
                     (Signature::Symbol(section.sh_info(endian) as usize), members)
                 }
-                None if section.sh_flags(endian).0 & elf::SHF_GROUP.0 == 0
+                None if !self.has(section, elf::SHF_GROUP)
                     && (names.from(section.sh_name(endian))).starts_with(b".gnu.linkonce.") =>
                 {
                     (Signature::Section(index), &[][..])

@@ -5,6 +5,7 @@ use object::{Endianness, elf};
 use subtarget_rules::summary::{Addressing, Reference, References, Referent, Retention, Section};
 
 use super::addressing::Relocations;
+use super::object_symbols::is_identifier;
 use super::{File, damaged};
 use crate::budget::Budget;
 use crate::error::Result;
@@ -122,12 +123,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         Ok(())
     }
 
-    fn has(&self, section: &H::SectionHeader, flag: elf::SectionFlags) -> bool {
-        section.sh_flags(self.endian).0 & flag.0 != 0
-    }
-
     fn retention(&self, section: &H::SectionHeader, name: &[u8], source: Source) -> Retention {
-        let is_identifier = (name.iter()).all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
         match section.sh_type(self.endian) {
             _ if self.has(section, elf::SHF_LINK_ORDER) => Retention::Uncertain,
             _ if self.has(section, elf::SHF_GNU_RETAIN) => Retention::Kept,
@@ -136,7 +132,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             elf::SHT_NOTE => Retention::Kept,
             _ if matches!(name, b".init" | b".fini") => Retention::Kept,
             _ if name.starts_with(b".ctors") || name.starts_with(b".dtors") => Retention::Kept,
-            _ if source.is_unwind_table || is_identifier => Retention::Uncertain,
+            _ if source.is_unwind_table || is_identifier(name) => Retention::Uncertain,
             _ if name.starts_with(b".init") || name.starts_with(b".fini") => Retention::Uncertain,
             _ => Retention::Collected,
         }

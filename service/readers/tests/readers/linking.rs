@@ -36,6 +36,8 @@ fn sections_list_each_reference_once_with_its_addressing() {
         "section 7 Uncertain:",
     ];
     check(fixture("references.o"), &["section"], &expected);
+    let symbols = read(fixture("references.o")).unwrap().link_symbols;
+    assert_eq!(symbols[0].named_sections, ["plugins".into()]);
 }
 
 #[test]

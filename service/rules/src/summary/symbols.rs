@@ -18,6 +18,9 @@ pub struct Symbols {
     pub versions: Vec<Str>,
     /// The position in `table` and the value of each absolute symbol, in order.
     pub absolutes: Vec<(u32, u64)>,
+    /// The allocated sections of an ELF object that `__start_NAME` and `__stop_NAME` can name,
+    /// each once.
+    pub named_sections: Vec<Str>,
     /// Only a shared library or a position-independent executable has this.
     pub dynamic: Option<Box<Dynamic>>,
     /// The intermediate code within an ELF object.
