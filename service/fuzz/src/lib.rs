@@ -4,19 +4,19 @@ use std::cell::RefCell;
 use std::hint::black_box;
 
 use subtarget_readers::{Facts, Kinds, Reader};
-use subtarget_rules::check::link::{Link, LinkInput};
+use subtarget_rules::check::link::{InputState, Link, LinkInput, Linker, Options, OutputKind};
 use subtarget_rules::check::{attributes, merge};
 use subtarget_rules::function::{FloatOptions, LibraryStep, check_inlining, resolve_library};
 use subtarget_rules::summary::{
-    FileSummary, FunctionTable, Interfaces, Module, SymbolTable, from_bytes, to_bytes,
+    FileSummary, FunctionTable, Interfaces, Module, References, Symbols, from_bytes, to_bytes,
 };
 use subtarget_rules::{Diagnostic, Toolchain, kernel};
 
-/// A file's four records, as one value to store.
+/// A file's records, as one value to store.
 pub type Records = (
     FileSummary,
     Vec<FunctionTable>,
-    Vec<SymbolTable>,
+    (Vec<Symbols>, Vec<References>),
     Vec<Interfaces>,
 );
 
@@ -31,7 +31,7 @@ pub fn records(facts: Facts) -> Records {
     (
         facts.summary,
         facts.functions,
-        facts.symbols,
+        (facts.link_symbols, facts.references),
         facts.interfaces,
     )
 }
@@ -80,27 +80,46 @@ pub fn ask_every_rule(records: &Records, choice: usize) {
             render(&library.diagnostics);
         }
     }
-    for &module in &modules {
+    for module in summary.modules_at(0) {
         inline(toolchain, module);
     }
 }
 
-/// Links the file alone, lazily with some of its own symbols undefined and then whole.
-fn link(toolchain: Toolchain, (summary, functions, symbols, _): &Records, baseline: &str) {
-    let names = symbols.iter().flat_map(SymbolTable::iter);
+/// Links the file with itself, lazily with some of its own symbols undefined and then whole.
+fn link(
+    toolchain: Toolchain,
+    (summary, functions, (symbols, references), _): &Records,
+    baseline: &str,
+) {
+    let names = symbols.iter().flat_map(|symbols| symbols.table.iter());
     let undefined: Vec<_> = names.take(2).map(|(name, _)| name.to_owned()).collect();
-    for whole_archive in [false, true] {
+    let linkers = [
+        None,
+        Some(Linker::Gnu),
+        Some(Linker::Lld),
+        Some(Linker::Mold),
+    ];
+    for (linker, whole_archive) in linkers.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let input = LinkInput {
             summary,
             symbols,
             functions,
-            whole_archive,
-            lazy: true,
-            dispatched: false,
+            references,
+            state: InputState {
+                whole_archive,
+                lazy: true,
+                ..InputState::default()
+            },
         };
         let link = Link {
             toolchain,
-            inputs: &[input],
+            linker,
+            options: Options {
+                output: OutputKind::Pie,
+                gc_sections: whole_archive,
+                ..Options::default()
+            },
+            inputs: &[input, input],
             undefined: &undefined,
             baseline,
             ..Link::default()

@@ -27,6 +27,7 @@ codes! {
     AbiIgnored = "abi-ignored",
     AbiMismatch = "abi-mismatch",
     ArchUnderstated = "arch-understated",
+    ArchiveUnindexed = "archive-unindexed",
     AtomicAbiMismatch = "atomic-abi-mismatch",
     AtomicAbiUnknown = "atomic-abi-unknown",
     BaselineUnverified = "baseline-unverified",
@@ -34,6 +35,7 @@ codes! {
     CodeObjectMismatch = "code-object-mismatch",
     ComdatFeaturesDiffer = "comdat-features-differ",
     DenormalModeChanged = "denormal-mode-changed",
+    DuplicateSymbol = "duplicate-symbol",
     ExceedsBaseline = "exceeds-baseline",
     ExtensionConflict = "extension-conflict",
     ExtensionVersionMismatch = "extension-version-mismatch",
@@ -44,6 +46,9 @@ codes! {
     InlineForbidden = "inline-forbidden",
     InlineModeMismatch = "inline-mode-mismatch",
     InlineStrictfp = "inline-strictfp",
+    InputRefused = "input-refused",
+    InputUnjudged = "input-unjudged",
+    InputUnverified = "input-unverified",
     InvalidArch = "invalid-arch",
     InvalidParameterList = "invalid-parameter-list",
     InvalidScalarType = "invalid-scalar-type",
@@ -53,17 +58,22 @@ codes! {
     LandingPadConflict = "landing-pad-conflict",
     LibcallsUnverified = "libcalls-unverified",
     LibrariesUnverified = "libraries-unverified",
+    LtoPluginMissing = "lto-plugin-missing",
+    LtoVersionMismatch = "lto-version-mismatch",
     MemberTooNew = "member-too-new",
     ModuleFlagConflict = "module-flag-conflict",
     NativeCpu = "native-cpu",
     NoModules = "no-modules",
+    NotPositionIndependent = "not-position-independent",
     OptionUnmodelled = "option-unmodelled",
+    PatternUnmatched = "pattern-unmatched",
     PauthMismatch = "pauth-mismatch",
     PropertyConflict = "property-conflict",
     ProtectionDropped = "protection-dropped",
     StackAlignMismatch = "stack-align-mismatch",
     TargetIdMismatch = "target-id-mismatch",
     TargetMismatch = "target-mismatch",
+    UndefinedSymbol = "undefined-symbol",
     UnknownAttribute = "unknown-attribute",
     UnknownCpu = "unknown-cpu",
     UnknownFeature = "unknown-feature",
@@ -92,6 +102,8 @@ pub struct Diagnostic {
     pub modules: Vec<Text>,
     /// Context that stands on lines of its own, such as the chain that pulled an archive member.
     pub notes: Vec<Text>,
+    /// The error says only that the linker will refuse, so running the linker does no harm.
+    pub linker_decides: bool,
 }
 
 impl Diagnostic {
@@ -103,6 +115,7 @@ impl Diagnostic {
             help: Text::default(),
             modules: Vec::new(),
             notes: Vec::new(),
+            linker_decides: false,
         }
     }
 
@@ -121,6 +134,12 @@ impl Diagnostic {
     #[must_use]
     pub fn with_help(mut self, help: impl Into<Text>) -> Self {
         self.help = help.into();
+        self
+    }
+
+    #[must_use]
+    pub(crate) fn left_to_linker(mut self) -> Self {
+        self.linker_decides = true;
         self
     }
 

@@ -17,11 +17,20 @@ pub(crate) struct Finding<'a> {
     pub(crate) blamed: Vec<Module<'a>>,
     /// What a linker could notice of it. Each linker says which conflicts it refuses.
     pub(crate) conflict: Option<Conflict>,
+    /// What it shows to be outside the verdict, as a short phrase.
+    pub(crate) unchecked: Option<&'static str>,
 }
 
 /// A kind of fault over which a linker may fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Conflict {
+    /// An input or an option that the linker turns away outright.
+    Input,
+    /// An undefined or a duplicate symbol.
+    Symbols,
+    Relocation,
+    /// The linker only warns, which fails the link under `--fatal-warnings`.
+    Warning,
     Machine,
     /// Bitcode that LTO cannot read, merge or compile.
     Lto,
@@ -47,6 +56,7 @@ impl<'a> Finding<'a> {
     pub(crate) fn new(diagnostic: Diagnostic, mut blamed: Vec<Module<'a>>) -> Self {
         blamed.dedup();
         Self {
+            unchecked: left_unchecked_by(&diagnostic),
             diagnostic: diagnostic.blaming(blamed.iter().copied()),
             blamed,
             conflict: None,
@@ -54,10 +64,30 @@ impl<'a> Finding<'a> {
     }
 
     #[must_use]
+    pub(crate) fn leaving_unchecked(mut self, phrase: &'static str) -> Self {
+        self.unchecked = Some(phrase);
+        self
+    }
+
+    #[must_use]
     pub(crate) fn over(mut self, conflict: Conflict) -> Self {
         self.conflict = Some(conflict);
         self
     }
+}
+
+fn left_unchecked_by(diagnostic: &Diagnostic) -> Option<&'static str> {
+    Some(match diagnostic.code {
+        Code::BaselineUnverified | Code::UnknownCpu | Code::UnknownFeature => {
+            "what some files need"
+        }
+        Code::InputUnjudged => "inputs without rules",
+        Code::InputUnverified => "parts of some inputs",
+        Code::LibcallsUnverified => "the code that LTO generates",
+        Code::LibrariesUnverified => "libraries that inputs ask for",
+        Code::MemberTooNew => "bitcode from a newer LLVM",
+        _ => return None,
+    })
 }
 
 /// The modules that have one value.

@@ -15,6 +15,7 @@ mod linker;
 mod needs;
 mod ordered;
 pub mod summary;
+mod symbol_names;
 mod tables;
 mod text;
 mod toolchain;

@@ -52,56 +52,57 @@ const fn big(number: u16, bits: u8) -> Machine<'static> {
     }
 }
 
-/// Each machine with its name in triples, and the linkers' emulations for it.
-const NAMED: &[(&str, Machine, &str)] = &[
-    ("x86_64", little(EM_X86_64, 64), "elf_x86_64 elf_amd64"),
-    ("aarch64", little(EM_AARCH64, 64), "aarch64elf aarch64linux"),
-    ("riscv64", little(EM_RISCV, 64), "elf64lriscv"),
-    ("riscv32", little(EM_RISCV, 32), "elf32lriscv"),
-    ("amdgcn", little(EM_AMDGPU, 64), "elf64_amdgpu"),
-    ("r600", little(EM_AMDGPU, 32), ""),
-    ("x32", little(EM_X86_64, 32), "elf32_x86_64"),
-    (
-        "aarch64_be",
-        big(EM_AARCH64, 64),
-        "aarch64elfb aarch64linuxb",
-    ),
-    (
-        "aarch64_32",
-        little(EM_AARCH64, 32),
-        "aarch64elf32 aarch64linux32",
-    ),
-    ("riscv64be", big(EM_RISCV, 64), ""),
-    ("riscv32be", big(EM_RISCV, 32), ""),
-    ("i386", little(EM_386, 32), "elf_i386"),
-    ("arm", little(EM_ARM, 32), "armelf armelf_linux_eabi"),
-    ("armeb", big(EM_ARM, 32), "armelfb armelfb_linux_eabi"),
-    ("avr", little(83, 32), ""),
-    ("bpfeb", big(247, 64), ""),
-    ("bpfel", little(247, 64), ""),
-    ("hexagon", little(164, 32), ""),
-    ("loongarch32", little(258, 32), ""),
-    ("loongarch64", little(258, 64), "elf64loongarch"),
-    ("mips", big(8, 32), ""),
-    ("mips64", big(8, 64), ""),
-    ("mips64el", little(8, 64), ""),
-    ("mipsel", little(8, 32), ""),
-    ("msp430", little(105, 32), ""),
-    ("powerpc", big(20, 32), "elf32ppc elf32ppclinux"),
-    ("powerpc64", big(21, 64), "elf64ppc"),
-    ("powerpc64le", little(21, 64), "elf64lppc"),
-    ("powerpcle", little(20, 32), ""),
-    ("s390x", big(22, 64), "elf64_s390"),
-    ("sparc", big(2, 32), ""),
-    ("sparcv9", big(43, 64), ""),
+/// Each machine with its name in triples, the linkers' emulations for it, and its BFD name.
+#[rustfmt::skip]
+const NAMED: &[(&str, Machine, &str, &str)] = &[
+    ("x86_64", little(EM_X86_64, 64), "elf_x86_64 elf_amd64", "elf64-x86-64"),
+    ("aarch64", little(EM_AARCH64, 64), "aarch64elf aarch64linux", "elf64-littleaarch64"),
+    ("riscv64", little(EM_RISCV, 64), "elf64lriscv", "elf64-littleriscv"),
+    ("riscv32", little(EM_RISCV, 32), "elf32lriscv", "elf32-littleriscv"),
+    ("amdgcn", little(EM_AMDGPU, 64), "elf64_amdgpu", ""),
+    ("r600", little(EM_AMDGPU, 32), "", ""),
+    ("x32", little(EM_X86_64, 32), "elf32_x86_64", "elf32-x86-64"),
+    ("aarch64_be", big(EM_AARCH64, 64), "aarch64elfb aarch64linuxb", "elf64-bigaarch64"),
+    ("aarch64_32", little(EM_AARCH64, 32), "aarch64elf32 aarch64linux32", "elf32-littleaarch64"),
+    ("riscv64be", big(EM_RISCV, 64), "", ""),
+    ("riscv32be", big(EM_RISCV, 32), "", ""),
+    ("i386", little(EM_386, 32), "elf_i386", "elf32-i386"),
+    ("arm", little(EM_ARM, 32), "armelf armelf_linux_eabi", "elf32-littlearm"),
+    ("armeb", big(EM_ARM, 32), "armelfb armelfb_linux_eabi", "elf32-bigarm"),
+    ("avr", little(83, 32), "", "elf32-avr"),
+    ("bpfeb", big(247, 64), "", ""),
+    ("bpfel", little(247, 64), "", ""),
+    ("hexagon", little(164, 32), "", ""),
+    ("loongarch32", little(258, 32), "", ""),
+    ("loongarch64", little(258, 64), "elf64loongarch", "elf64-loongarch"),
+    ("mips", big(8, 32), "", ""),
+    ("mips64", big(8, 64), "", ""),
+    ("mips64el", little(8, 64), "", ""),
+    ("mipsel", little(8, 32), "", ""),
+    ("msp430", little(105, 32), "", "elf32-msp430"),
+    ("powerpc", big(20, 32), "elf32ppc elf32ppclinux", "elf32-powerpc"),
+    ("powerpc64", big(21, 64), "elf64ppc", "elf64-powerpc"),
+    ("powerpc64le", little(21, 64), "elf64lppc", "elf64-powerpcle"),
+    ("powerpcle", little(20, 32), "", ""),
+    ("s390x", big(22, 64), "elf64_s390", "elf64-s390"),
+    ("sparc", big(2, 32), "", ""),
+    ("sparcv9", big(43, 64), "", "elf64-sparc"),
 ];
 
 impl<'a> Machine<'a> {
     /// The machine that `-m NAME` makes a linker link for.
-    pub fn of_emulation(name: &str) -> Option<Self> {
+    pub fn of_emulation(name: &str) -> Option<Machine<'static>> {
         let name = name.strip_suffix("_fbsd").unwrap_or(name);
         let mut rows = NAMED.iter();
         rows.find(|row| row.2.split_whitespace().any(|known| known == name))
+            .map(|row| row.1)
+    }
+
+    /// The machine of a BFD name, as `OUTPUT_FORMAT` gives one.
+    pub fn of_output_format(name: &str) -> Option<Machine<'static>> {
+        let name = name.strip_suffix("-freebsd").unwrap_or(name);
+        let mut rows = NAMED.iter();
+        rows.find(|row| row.3 == name && !name.is_empty())
             .map(|row| row.1)
     }
 

@@ -7,7 +7,7 @@ use crate::finding::{Blame, Conflict, Finding};
 use crate::linker::Linker;
 use crate::linker::output::Merger;
 use crate::ordered::OrderedMap;
-use crate::summary::{Body, FileSummary, Module};
+use crate::summary::{Body, ElfKind, FileSummary, Module};
 use crate::wording::{IS, listed};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
 
@@ -36,41 +36,71 @@ pub(super) fn only_empty_archives(files: &[&FileSummary]) -> Option<Diagnostic> 
     )
 }
 
+pub(super) fn machines_of<'a>(modules: &[Module<'a>]) -> Vec<(Module<'a>, Machine<'a>)> {
+    let mut by_triple = OrderedMap::default();
+    let each = modules.iter().map(|&module| match &module.summary.body {
+        Body::Elf(elf) => (module, Machine::of_elf(elf)),
+        Body::Ir(ir) => {
+            let parse = || Machine::of_triple(&Triple::parse(&ir.triple));
+            (module, *by_triple.entry(&ir.triple).or_insert_with(parse))
+        }
+    });
+    each.collect()
+}
+
+pub(super) fn machine_mismatch<'a>(
+    machines: impl Iterator<Item = (Module<'a>, Machine<'a>)>,
+    blame: Blame,
+) -> Option<Finding<'a>> {
+    let clash = blame.clash(machines)?;
+    let remedy = text![
+        "for ",
+        clash.expected.value,
+        ", with the same --target as the rest"
+    ];
+    let describe = |machine| text!["for ", machine];
+    Some(
+        clash
+            .error(Code::TargetMismatch, IS, describe, remedy)
+            .over(Conflict::Machine),
+    )
+}
+
+/// Refuses slim GCC objects, of which only a linker with GCC's plugin makes anything.
+fn require_code(modules: &[Module]) -> Result<(), Refusal> {
+    let slim = modules
+        .iter()
+        .find(|module| module.elf().is_some_and(|elf| elf.kind == ElfKind::SlimLto));
+    let why = ": it holds only GCC's LTO code, which ld.lld ignores; add -ffat-lto-objects";
+    slim.map_or(Ok(()), |module| {
+        Err(Refusal::unsupported(module.input, text![module, why]))
+    })
+}
+
 /// The machine of all modules, whether or not it has rules, or else their `target-mismatch`.
 pub(super) fn common_machine<'a>(
     modules: &[Module<'a>],
     blame: Blame,
 ) -> Result<Result<Machine<'a>, Box<Finding<'a>>>, Refusal> {
-    let mut by_triple = OrderedMap::default();
-    let each = modules.iter().map(|&module| match &module.summary.body {
-        Body::Elf(elf) => Ok((module, Machine::of_elf(elf))),
-        Body::Ir(ir) if ir.triple.is_empty() => Err(Refusal::unsupported(
+    require_code(modules)?;
+    if let Some(module) = modules
+        .iter()
+        .find(|module| module.ir().is_some_and(|ir| ir.triple.is_empty()))
+    {
+        return Err(Refusal::unsupported(
             module.input,
             text![module, " has no target triple"],
-        )),
-        Body::Ir(ir) => {
-            let parse = || Machine::of_triple(&Triple::parse(&ir.triple));
-            Ok((module, *by_triple.entry(&ir.triple).or_insert_with(parse)))
-        }
-    });
-    let each = each.collect::<Result<Vec<_>, _>>()?;
-    let Some(&(_, first)) = each.first() else {
-        return Err(Refusal::request(text![
-            "there is no module to judge: give objects, bitcode or IR text, or an archive that holds some"
-        ]));
-    };
-    Ok(blame.clash(each).map_or(Ok(first), |clash| {
-        let remedy = text![
-            "for ",
-            clash.expected.value,
-            ", with the same --target as the rest"
-        ];
-        let describe = |machine| text!["for ", machine];
-        Err(clash
-            .error(Code::TargetMismatch, IS, describe, remedy)
-            .over(Conflict::Machine)
-            .into())
-    }))
+        ));
+    }
+    let machines = machines_of(modules);
+    let &(_, first) = machines.first().ok_or_else(nothing_to_judge)?;
+    Ok(machine_mismatch(machines.into_iter(), blame).map_or(Ok(first), |found| Err(found.into())))
+}
+
+pub(super) fn nothing_to_judge() -> Refusal {
+    Refusal::request(text![
+        "there is no module to judge: give objects, bitcode or IR text, or an archive that holds some"
+    ])
 }
 
 /// Makes the refusal of a machine one about a module that has it.
@@ -108,6 +138,9 @@ impl<'a> Analysis<'a> {
         let (linked, shared) = modules.iter().partition(|module| module.is_linked_in());
         Merger {
             linker: self.linker,
+            version: self.linker.default_version(self.toolchain),
+            z_keywords: &[],
+            runtime: Vec::new(),
             toolchain: self.toolchain,
             machine: self.machine,
             target: self.target,

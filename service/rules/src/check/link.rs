@@ -1,64 +1,42 @@
-//! The verdict on a link: what ld.lld loads, whether it accepts that, and whether it is sound.
+//! The verdict on a link: what the linker loads, whether it accepts that, and whether it is sound.
 
 mod chains;
+mod inputs;
 mod unfollowed;
 mod vector_functions;
 
-use super::analysis::{Analysis, about, common_machine, ranked};
+use super::analysis::{
+    Analysis, about, common_machine, machines_of, nothing_to_judge, only_empty_archives, ranked,
+};
 use crate::arch::Machine;
 use crate::finding::{Blame, Conflict, Finding};
-use crate::linker::Linker;
-use crate::linker::lld::Loader;
-use crate::linker::lto::{self, libcalls, module_flags};
+pub use crate::linker::command::{
+    Assignment, Effect, InputState, Link, LinkInput, Options, OutputKind, Plugin, Unfollowed,
+};
+use crate::linker::faults;
+pub use crate::linker::loading::{Extraction, Referrer};
+use crate::linker::lto::{self, libcalls, module_flags, plugins};
 use crate::linker::output::Output;
-pub use crate::linker::symbols::{Extraction, Referrer};
-use crate::linker::symbols::{Unit, UnitKind};
+use crate::linker::resolution::Resolution;
+use crate::linker::units::{self, Unit, UnitKind};
+pub use crate::linker::{Linker, Version};
 use crate::needs::{Baseline, Needs, unverified_without_tables};
-use crate::summary::{ElfKind, FileSummary, FunctionTable, Module, SymbolTable};
-use crate::{Code, Diagnostic, Refusal, Toolchain, text};
-pub use unfollowed::{Effect, Unfollowed};
+use crate::summary::{Lto, Module};
+use crate::wording::{HAS, subject};
+use crate::{Code, Diagnostic, Refusal, Severity, Text, text};
 
 const BLAME: Blame = Blame::FirstAndDiffering;
 
-/// One ld.lld command.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Link<'a> {
-    pub toolchain: Toolchain,
-    /// In command-line order.
-    pub inputs: &'a [LinkInput<'a>],
-    /// Referenced from the start, as by `-u`; the entry symbol is one of them.
-    pub undefined: &'a [String],
-    /// What the result must run on; empty for no such check.
-    pub baseline: &'a str,
-    /// The value of `-m`; empty where there is none.
-    pub emulation: &'a str,
-    /// The linker does not search for the libraries that modules ask for.
-    pub no_dependent_libraries: bool,
-    pub unfollowed: &'a [Unfollowed<'a>],
-}
-
-/// One file of a link. IR text stands for the bitcode that it assembles to.
-#[derive(Clone, Copy, Debug)]
-pub struct LinkInput<'a> {
-    pub summary: &'a FileSummary,
-    pub symbols: &'a [SymbolTable],
-    /// May be empty for a file without IR.
-    pub functions: &'a [FunctionTable],
-    /// Everything in it is loaded, even if it is also `lazy`.
-    pub whole_archive: bool,
-    /// A single object is loaded only if a symbol pulls it, as if it were in an archive.
-    pub lazy: bool,
-    /// The baseline does not bind it.
-    pub dispatched: bool,
-}
-
-/// After a `target-mismatch` all but the diagnostics is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Verdict<'a> {
-    /// ld.lld accepts the inputs. Undefined and duplicate symbols and relocations are not judged.
+    /// Nothing was found that the linker is sure to refuse.
     pub links: bool,
-    /// Errors first, notes last. The link is sound if none is an error.
+    /// Errors first, notes last.
     pub diagnostics: Vec<Diagnostic>,
+    /// What the verdict does not cover. The link is sound if this is empty and there is no error.
+    pub unchecked: Vec<&'static str>,
+    /// Some input is of a target or a format without rules.
+    pub unjudged: bool,
     /// In the order in which loading began.
     pub extracted: Vec<Extraction<'a>>,
     /// RISC-V, where it links: the `Tag_RISCV_arch` of the output.
@@ -68,132 +46,206 @@ pub struct Verdict<'a> {
 }
 
 impl<'a> Link<'a> {
-    pub fn check(self) -> Result<Verdict<'a>, Refusal> {
-        let units = self.units()?;
-        let modules: Vec<_> = units.iter().map(|unit| unit.module).collect();
-        if modules.is_empty() && !self.unfollowed.is_empty() {
-            let diagnostics = ranked(self.unmodelled().collect());
-            return Ok(Verdict {
-                links: true,
-                diagnostics,
-                ..Verdict::default()
-            });
+    pub fn check(&self) -> Result<Verdict<'a>, Refusal> {
+        let (mut units, misfits) = units::of(self);
+        if self.linker.is_none()
+            && let Some(mismatch) = self.screen_for_default_linker(&units, &misfits)?
+        {
+            return Ok(self.verdict(vec![mismatch], Vec::new()));
         }
-        let machine = common_machine(&modules, BLAME)?.and_then(|machine| {
-            lto::misread_width(machine, &modules).map_or(Ok(machine), |found| Err(found.into()))
+        let mut findings = self.set_unjudged_aside(&mut units);
+        let is_open = !findings.is_empty()
+            || self.inputs.iter().any(|input| input.state.skipped)
+            || self.unfollowed.iter().any(|it| it.effect.hides_symbols());
+        let modules: Vec<_> = units.iter().map(|unit| unit.module).collect();
+        let machines = machines_of(&modules);
+        // GNU ld and gold never look at a member that they do not pull.
+        let is_seen_at_once =
+            |unit: &Unit| unit.archive.is_none() || !self.linker().searches_in_order();
+        let first = machines
+            .get(units.iter().position(is_seen_at_once).unwrap_or(0))
+            .map(|it| it.1);
+        let demanded = inputs::demanded_machine(self).map(|it| it.0);
+        let machine = demanded
+            .filter(|wanted| machines.iter().any(|it| it.1 == *wanted))
+            .or(first);
+        findings.extend(inputs::skipped(self, machine.or(demanded)));
+        if machine.is_none()
+            && findings.is_empty()
+            && misfits.is_empty()
+            && self.unfollowed.is_empty()
+        {
+            return self.without_modules(demanded.is_some());
+        }
+        let machine = machine.unwrap_or(Machine::Other(""));
+
+        let resolution = Resolution::of(self, machine, units, is_open);
+        let units = &resolution.table.units;
+        let seen = (0..units.len()).filter(|&id| {
+            units[id].kind != UnitKind::Indirect
+                && (resolution.loading.is_loaded[id] || is_seen_at_once(&units[id]))
         });
-        let machine = match machine {
-            Ok(machine) => machine,
-            Err(mismatch) => {
-                let findings = [*mismatch].into_iter().chain(self.unmodelled());
-                return Ok(Verdict {
-                    diagnostics: ranked(findings.collect()),
-                    ..Verdict::default()
-                });
-            }
-        };
-        let analysis = Analysis {
-            linker: Linker::Lld,
-            toolchain: self.toolchain,
-            machine,
-            target: machine.target().map_err(about(modules[0]))?,
-            blame: BLAME,
-        };
+        let seen: Vec<_> = seen.map(|id| machines[id]).collect();
+        findings.extend(inputs::other_machines(self, &seen));
+        findings.extend(inputs::refused(&resolution, misfits));
+        findings.extend(plugins::faults(&resolution));
+        if self.linker == Some(Linker::Lld) {
+            findings.extend(lto::misread_width(machine, &modules));
+        }
 
-        let mut loader = Loader::run(&units, self.undefined);
-        let libcalls = libcalls::pull(self.toolchain, machine, &mut loader);
+        let fits = |&id: &usize| {
+            machines[id].1 == machine
+                && modules[id].ir().is_none_or(|ir| ir.lto != Lto::SummaryOnly)
+        };
         // Mismatches are reported against the first module, so that must not be a shared library.
-        let mut loaded: Vec<_> = loader.loaded().map(|unit| unit.module).collect();
-        loaded.sort_by_key(|module| !module.is_linked_in());
-
-        let output = self.judge(&analysis, &loaded)?;
-        let mut findings = Vec::from_iter(self.emulation_mismatch(machine, modules[0]));
-        findings.extend(output.findings);
-        findings.extend(vector_functions::undefined(self.toolchain, &loader));
-        let unused = loader.unused().map(|unit| unit.module);
-        findings.extend(lto::too_new_though_unused(self.toolchain, unused));
-        findings.extend(self.dependent_libraries(&loaded));
-        findings.extend(libcalls);
-        findings.extend(self.unmodelled());
-        let extracted = loader.into_extracted();
-        chains::explain(&mut findings, &extracted);
-
-        let mut verdict = Verdict {
-            links: analysis.linker.accepts(&findings),
-            diagnostics: ranked(findings),
-            extracted,
-            ..Verdict::default()
+        let linked = resolution
+            .loading
+            .order
+            .iter()
+            .filter(|&&id| units[id].is_linked_in());
+        let of = |ids: &mut dyn Iterator<Item = &usize>| {
+            Vec::from_iter(ids.copied().filter(fits).map(|id| modules[id]))
         };
-        if verdict.links && analysis.target.xlen().is_some() {
+        let loaded = of(&mut linked.chain(&resolution.kept_libraries));
+        let behind = of(&mut resolution.libraries_behind.iter());
+        let mut output = Output::default();
+        match (machine.target(), loaded.first()) {
+            (Ok(target), _) => {
+                let analysis = Analysis {
+                    linker: self.linker(),
+                    toolchain: self.toolchain,
+                    machine,
+                    target,
+                    blame: BLAME,
+                };
+                output = self.judge(&analysis, &loaded, &behind, &mut findings)?;
+            }
+            (Err(refusal), Some(&first)) => findings.push(unfollowed::unjudged(
+                about(first)(refusal).message,
+                [first.into()],
+            )),
+            (Err(_), None) => {}
+        }
+        if self.linker.is_some() && !units.is_empty() {
+            findings.extend(faults::of(&resolution));
+        }
+        findings.extend(vector_functions::undefined(&resolution));
+        findings.extend(unfollowed::in_modules(&resolution));
+        findings.extend(libcalls::unverified(&resolution, machine));
+
+        let mut verdict = self.verdict(findings, resolution.loading.extractions(&resolution.table));
+        if verdict.links
+            && resolution
+                .target
+                .is_some_and(|target| target.xlen().is_some())
+        {
             verdict.arch = output.arch.map(|isa| isa.to_string()).unwrap_or_default();
             verdict.elf_flags = output.elf_flags;
         }
         Ok(verdict)
     }
 
-    /// The modules that the linker looks at, in order.
-    fn units(self) -> Result<Vec<Unit<'a>>, Refusal> {
-        let mut units =
-            Vec::with_capacity(self.inputs.iter().map(|input| input.symbols.len()).sum());
-        for (position, input) in self.inputs.iter().enumerate() {
-            for (module, symbols) in input.summary.modules_at(position).zip(input.symbols) {
-                let is_member = module.summary.member.is_some();
-                let kind = match module.elf().map(|elf| elf.kind) {
-                    None => UnitKind::Bitcode,
-                    Some(ElfKind::Relocatable) => UnitKind::Object,
-                    // The linker passes over other members with a warning.
-                    Some(_) if is_member => continue,
-                    Some(ElfKind::Shared) => UnitKind::Shared,
-                    Some(_) => {
-                        let why = " is an ELF file, but neither an object nor a shared library";
-                        return Err(Refusal::unsupported(position, text![module, why]));
-                    }
-                };
-                let may_wait = !input.whole_archive && kind != UnitKind::Shared;
-                units.push(Unit {
-                    module,
-                    symbols,
-                    kind,
-                    is_lazy: may_wait && (is_member || input.lazy),
-                });
-            }
+    /// A request that names no linker is refused if any input has no rules, and ends at a
+    /// mismatch of machines.
+    fn screen_for_default_linker(
+        &self,
+        units: &[Unit<'a>],
+        misfits: &[Module],
+    ) -> Result<Option<Finding<'a>>, Refusal> {
+        if let Some(&misfit) = misfits.first() {
+            let why = " is an ELF file, but neither an object nor a shared library";
+            return Err(Refusal::unsupported(misfit.input, text![misfit, why]));
         }
-        Ok(units)
+        let modules: Vec<_> = units.iter().map(|unit| unit.module).collect();
+
+        let Some(&first) = modules.first() else {
+            return Ok(None);
+        };
+        let machine = match common_machine(&modules, BLAME)? {
+            Ok(machine) => machine,
+            Err(mismatch) => return Ok(Some(*mismatch)),
+        };
+        machine.target().map_err(about(first))?;
+        Ok(lto::misread_width(machine, &modules))
     }
 
-    fn emulation_mismatch(self, machine: Machine, first: Module<'a>) -> Option<Finding<'a>> {
-        let wanted = Machine::of_emulation(self.emulation).filter(|&wanted| wanted != machine)?;
-        let message = text![
-            first,
-            " is for ",
-            machine,
-            ", but -m ",
-            self.emulation,
-            " links for ",
-            wanted
-        ];
-        let error = Diagnostic::error(Code::TargetMismatch, message)
-            .with_help("compile and link with the same --target");
-        Some(Finding::new(error, vec![first]).over(Conflict::Machine))
+    /// Takes out the IR that names no target, and reports it with the files that have no reader.
+    fn set_unjudged_aside(&self, units: &mut Vec<Unit<'a>>) -> Vec<Finding<'a>> {
+        let unreadable = self
+            .unreadable
+            .iter()
+            .map(|(input, why)| unfollowed::unjudged(why.clone(), [Text::input(*input)]));
+        let mut findings: Vec<_> = unreadable.collect();
+        let aimless = units.extract_if(.., |unit| {
+            unit.module.ir().is_some_and(|ir| ir.triple.is_empty())
+        });
+        let aimless: Vec<Text> = aimless.map(|unit| unit.module.into()).collect();
+        if !aimless.is_empty() {
+            findings.push(unfollowed::unjudged(
+                text![subject(&aimless, HAS), " no target triple"],
+                aimless,
+            ));
+        }
+        findings
     }
 
-    /// What the linker makes of the loaded modules, and what those need.
-    fn judge(self, analysis: &Analysis<'a>, loaded: &[Module<'a>]) -> Result<Output<'a>, Refusal> {
+    /// Only GNU ld and gold know a machine where neither an input nor an option gives one.
+    fn without_modules(&self, has_machine: bool) -> Result<Verdict<'a>, Refusal> {
+        let files: Vec<_> = self.inputs.iter().map(|input| input.summary).collect();
+        let Some(mut found) = only_empty_archives(&files).filter(|_| self.linker.is_some()) else {
+            return Err(nothing_to_judge());
+        };
+        let links = match self.linker() {
+            Linker::Gnu | Linker::Gold => true,
+            Linker::Lld => has_machine,
+            Linker::Mold => false,
+        };
+        found.severity = if links {
+            Severity::Note
+        } else {
+            Severity::Error
+        };
+        found.linker_decides = !links;
+        let found = Finding {
+            conflict: (!links).then_some(Conflict::Input),
+            ..Finding::new(found, Vec::new())
+        };
+        Ok(self.verdict(vec![found], Vec::new()))
+    }
+
+    /// Merges the `loaded` modules as the linker does, and holds them and the libraries `behind`
+    /// them to the baseline.
+    fn judge(
+        &self,
+        analysis: &Analysis<'a>,
+        loaded: &[Module<'a>],
+        behind: &[Module<'a>],
+        findings: &mut Vec<Finding<'a>>,
+    ) -> Result<Output<'a>, Refusal> {
         let (toolchain, target) = (self.toolchain, analysis.target);
-        let mut output = analysis.merger(loaded).merge();
-        let mut findings = lto::refusals(toolchain, loaded);
+        let mut merger = analysis.merger(loaded);
+        merger.version = self.version();
+        merger.z_keywords = self.options.z_keywords;
+        merger.runtime = self
+            .inputs
+            .iter()
+            .map(|input| input.state.runtime)
+            .collect();
+        let mut output = merger.merge();
+        findings.extend(lto::unmergeable(loaded));
         findings.append(&mut output.findings);
-        let links = analysis.linker.accepts(&findings);
+        let links = self.accepts(findings);
         if links {
             findings.extend(module_flags::thin_lto_conflicts(loaded));
         }
-        let is_bound = |module: Module| !self.inputs[module.input].dispatched;
+        let running = [loaded, behind].concat();
+        let is_bound = |module: Module| !self.state_of(module).dispatched;
         if !target.has_tables() {
-            let bound = loaded.iter().copied().filter(|&module| is_bound(module));
+            let bound = running.iter().copied().filter(|&module| is_bound(module));
             findings.extend(unverified_without_tables(self.baseline, bound));
-            return Ok(Output { findings, ..output });
+            return Ok(output);
         }
-        let needs = Needs::of(toolchain, target, loaded);
+        let needs = Needs::of(toolchain, target, &running);
         findings.extend(needs.version_mismatches(BLAME));
         if let Some(baseline) = Baseline::parse(toolchain, target, self.baseline)? {
             findings.extend(baseline.check(&needs, is_bound));
@@ -206,6 +258,56 @@ impl<'a> Link<'a> {
         findings.extend(
             needs.differing_copies(|module| self.inputs[module.input].functions.get(module.index)),
         );
-        Ok(Output { findings, ..output })
+        Ok(output)
+    }
+
+    fn accepts(&self, findings: &[Finding]) -> bool {
+        !findings
+            .iter()
+            .filter_map(|found| found.conflict)
+            .any(|conflict| self.refuses(conflict))
+    }
+
+    fn verdict(
+        &self,
+        mut findings: Vec<Finding<'a>>,
+        extracted: Vec<Extraction<'a>>,
+    ) -> Verdict<'a> {
+        findings.extend(unfollowed::in_command(self));
+        let mut unchecked = Vec::new();
+        if self.linker.is_none() {
+            unchecked.push("symbols and relocations");
+        }
+        if self.options.fatal_warnings {
+            unchecked.push("the linker's other warnings");
+            let warned = findings
+                .iter_mut()
+                .filter(|found| found.conflict == Some(Conflict::Warning));
+            for found in warned
+                .map(|found| &mut found.diagnostic)
+                .filter(|found| found.severity != Severity::Error)
+            {
+                (found.severity, found.linker_decides) = (Severity::Error, true);
+                found.notes.push(
+                    "the linker warns of this, and --fatal-warnings makes that an error".into(),
+                );
+            }
+        }
+        for phrase in findings.iter().filter_map(|found| found.unchecked) {
+            if !unchecked.contains(&phrase) {
+                unchecked.push(phrase);
+            }
+        }
+        chains::explain(&mut findings, &extracted);
+        Verdict {
+            links: self.accepts(&findings),
+            unjudged: findings
+                .iter()
+                .any(|found| found.diagnostic.code == Code::InputUnjudged),
+            diagnostics: ranked(findings),
+            unchecked,
+            extracted,
+            ..Verdict::default()
+        }
     }
 }

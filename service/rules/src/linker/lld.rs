@@ -1,37 +1,26 @@
-//! ld.lld: what it refuses, and which modules its symbol resolution loads.
+//! Which units ld.lld loads. An archive's offers stand for the whole link, wherever it is named.
 
-use std::collections::hash_map::Entry;
+use foldhash::HashSet;
 
-use foldhash::{HashMap, HashMapExt};
+use super::command::Link;
+use super::loading::{Loading, Source};
+use super::symbols::{Entry, SymbolId, Table};
+use super::units::{UnitId, UnitKind};
+use crate::arch::Machine;
+use crate::summary::{SymbolKind, Visibility};
 
-use super::symbols::{Extraction, Referrer, Unit, UnitKind};
-use crate::finding::Conflict;
-use crate::summary::SymbolKind;
-
-pub(super) fn refuses(conflict: Conflict) -> bool {
-    match conflict {
-        Conflict::Machine
-        | Conflict::Lto
-        | Conflict::Properties
-        | Conflict::GpuFlags
-        | Conflict::RiscvAbi
-        | Conflict::RiscvStackAlign
-        | Conflict::RiscvAtomicAbi
-        | Conflict::RiscvIsa
-        | Conflict::ArmStatedFloatAbi => true,
-        Conflict::RiscvSharedAbi | Conflict::ArmImpliedFloatAbi => false,
-    }
-}
-
-/// A position among the link's units.
-type UnitId = usize;
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 enum State {
-    Defined,
-    /// By a unit that is not loaded.
-    Offered(UnitId),
+    #[default]
+    Unseen,
     Wanted(Want),
+    /// A unit that is not loaded defines it.
+    Offered(UnitId),
+    Shared,
+    Common(Source),
+    Defined {
+        is_weak: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -43,156 +32,237 @@ struct Want {
     only_shared: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Source {
-    Request,
-    Libcall,
-    Unit(UnitId),
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    state: State,
+    /// Its visibility is not the default, so no shared library can supply it.
+    is_confined: bool,
+    is_referenced: bool,
 }
 
-pub(crate) struct Loader<'a, 'u> {
-    units: &'u [Unit<'a>],
-    symbols: HashMap<&'a str, State>,
-    /// In the order in which loading began.
-    loaded: Vec<UnitId>,
-    extracted: Vec<Extraction<'a>>,
+struct Loader<'a, 't> {
+    table: &'t Table<'a>,
+    fortran_common: bool,
+    slots: Vec<Slot>,
+    loading: Loading,
 }
 
-impl<'a, 'u> Loader<'a, 'u> {
-    /// Takes in the references `undefined`, and then the units in order.
-    pub(crate) fn run(units: &'u [Unit<'a>], undefined: &'a [String]) -> Self {
-        // Most entries are references, which repeat names.
-        let entries: usize = units.iter().map(|unit| unit.symbols.len()).sum();
-        let mut loader = Self {
-            units,
-            symbols: HashMap::with_capacity((entries / 2).min(1 << 16)),
-            loaded: Vec::new(),
-            extracted: Vec::new(),
-        };
-        for name in undefined {
-            let want = Want {
-                by: Source::Request,
+pub(super) fn load(link: &Link, machine: Machine, table: &mut Table) -> Loading {
+    let mut loader = Loader {
+        table,
+        fortran_common: link.options.fortran_common,
+        slots: vec![Slot::default(); table.symbol_count()],
+        loading: Loading::new(table),
+    };
+    link.requested().for_each(|name| loader.request_named(name));
+    let mut sonames = HashSet::default();
+    for (id, unit) in table.units.iter().enumerate() {
+        match unit.kind {
+            UnitKind::Indirect => {}
+            UnitKind::Shared if unit.soname().is_some_and(|name| !sonames.insert(name)) => {}
+            _ if unit.archive.is_some() => loader.offer(id),
+            _ => loader.load(id),
+        }
+    }
+    link.entry()
+        .into_iter()
+        .for_each(|name| loader.request_named(name));
+    for id in table.matching(link.options.undefined_globs) {
+        if let State::Offered(_) = loader.slots[id].state {
+            loader.request(id, Source::Request);
+        }
+    }
+    loader.follow_scripts(link);
+    loader.pull_libcalls(link, machine);
+    loader.pull_wrappers();
+    let loading = loader.loading;
+    table.redirect(|unit| unit.is_linked_in());
+    loading
+}
+
+impl Loader<'_, '_> {
+    fn request_named(&mut self, name: &str) {
+        if let Some(id) = self.table.find(name) {
+            self.request(id, Source::Request);
+        }
+    }
+
+    fn request(&mut self, id: SymbolId, by: Source) {
+        if let Some(pulled) = self.refer(
+            id,
+            Want {
+                by,
                 weak: false,
                 only_shared: false,
+            },
+        ) {
+            self.load(pulled);
+        }
+    }
+
+    /// A script's definitions keep no member out, but its references pull some in.
+    fn follow_scripts(&mut self, link: &Link) {
+        let mut waiting: Vec<_> = link.options.assignments.iter().collect();
+        loop {
+            let counts = |symbol| {
+                let slot = self.table.find(symbol).map(|id| self.slots[id]);
+                slot.is_some_and(|slot| {
+                    slot.is_referenced
+                        && !matches!(slot.state, State::Defined { .. } | State::Common(_))
+                })
             };
-            loader.refer(name, want);
+            let due: Vec<_> = waiting
+                .extract_if(.., |it| !it.provide || counts(it.symbol))
+                .collect();
+            if due.is_empty() {
+                return;
+            }
+            due.iter()
+                .flat_map(|it| it.references)
+                .for_each(|name| self.request_named(name));
         }
-        for (id, unit) in units.iter().enumerate() {
-            if unit.is_lazy {
-                loader.offer(id);
-            } else {
-                loader.load(id);
+    }
+
+    /// If any bitcode is loaded, loads the bitcode that offers functions which code generation may
+    /// call: afterwards it would be too late.
+    fn pull_libcalls(&mut self, link: &Link, machine: Machine) {
+        let is_lto = |unit: UnitId| self.table.units[unit].kind == UnitKind::Lto;
+        if !self.loading.order.iter().any(|&unit| is_lto(unit)) {
+            return;
+        }
+        let mut calls: Vec<_> = machine
+            .runtime_calls(link.toolchain)
+            .filter_map(|name| self.table.find(name))
+            .collect();
+        calls.sort_unstable_by_key(|&id| self.table.name(id));
+        for id in calls {
+            if matches!(self.slots[id].state, State::Offered(unit) if self.table.units[unit].kind == UnitKind::Lto)
+            {
+                self.request(id, Source::Libcall);
             }
         }
-        loader
     }
 
-    pub(crate) fn loaded(&self) -> impl Iterator<Item = &'u Unit<'a>> + Clone {
-        self.loaded.iter().map(|&id| &self.units[id])
-    }
-
-    pub(crate) fn unused(&self) -> impl Iterator<Item = &'u Unit<'a>> {
-        let mut is_unused = vec![true; self.units.len()];
-        self.loaded.iter().for_each(|&id| is_unused[id] = false);
-        let each = self.units.iter().zip(is_unused);
-        each.filter_map(|(unit, is_unused)| is_unused.then_some(unit))
-    }
-
-    pub(crate) fn into_extracted(self) -> Vec<Extraction<'a>> {
-        self.extracted
-    }
-
-    /// The unloaded unit whose offer of `name` stands.
-    pub(crate) fn offerer(&self, name: &str) -> Option<&'u Unit<'a>> {
-        match self.symbols.get(name)? {
-            State::Offered(id) => Some(&self.units[*id]),
-            _ => None,
+    /// The wrapper is wanted once anything mentions the symbol, even an offer.
+    fn pull_wrappers(&mut self) {
+        let is_strong = |slot: Slot| {
+            !matches!(
+                slot.state,
+                State::Unseen | State::Wanted(Want { weak: true, .. })
+            )
+        };
+        for wrap in &self.table.wraps {
+            if is_strong(self.slots[wrap.symbol]) {
+                self.request(wrap.wrapper, Source::Request);
+            }
+            if wrap.real.is_some_and(|real| is_strong(self.slots[real])) {
+                self.request(wrap.symbol, Source::Request);
+            }
         }
     }
 
-    pub(crate) fn is_defined(&self, name: &str) -> bool {
-        matches!(self.symbols.get(name), Some(State::Defined))
-    }
-
-    /// Loads the unit that offers `name`, if that is bitcode.
-    pub(crate) fn pull_libcall(&mut self, name: &'a str) {
-        if let Some(&State::Offered(id)) = self.symbols.get(name)
-            && self.units[id].kind == UnitKind::Bitcode
-        {
-            self.record(id, name, Source::Libcall);
-            self.load(id);
-        }
-    }
-
-    fn offer(&mut self, id: UnitId) {
-        let definitions = self.units[id].symbols.iter();
-        for (name, _) in definitions.filter(|(_, kind)| !is_reference(*kind)) {
-            let state = self.symbols.entry(name).or_insert(State::Offered(id));
-            match *state {
-                State::Defined | State::Offered(_) => {}
-                State::Wanted(Want { weak: true, .. }) => *state = State::Offered(id),
-                State::Wanted(Want { by, .. }) => {
-                    self.record(id, name, by);
-                    return self.load(id);
+    fn offer(&mut self, unit: UnitId) {
+        for entry in self.table.definitions_of(unit) {
+            let state = &mut self.slots[entry.id()].state;
+            let by = match *state {
+                State::Unseen | State::Wanted(Want { weak: true, .. }) => {
+                    *state = State::Offered(unit);
+                    continue;
                 }
-            }
+                State::Wanted(want) => want.by,
+                State::Common(by)
+                    if self.fortran_common && entry.symbol.kind == SymbolKind::Defined =>
+                {
+                    by
+                }
+                State::Offered(_) | State::Shared | State::Common(_) | State::Defined { .. } => {
+                    continue;
+                }
+            };
+            self.loading.explain(unit, entry.id(), by);
+            return self.load(unit);
         }
     }
 
     /// Loads a unit and, depth first, all that it pulls. The stack is explicit because a chain can
     /// be as long as the link.
     fn load(&mut self, first: UnitId) {
-        let mut stack = vec![(first, self.enter(first))];
-        while let Some((id, symbols)) = stack.last_mut() {
-            let is_shared = self.units[*id].kind == UnitKind::Shared;
-            match symbols.next() {
+        let table = self.table;
+        self.enter(first);
+        let mut stack = vec![(first, table.entries_of(first).iter())];
+        while let Some((unit, entries)) = stack.last_mut() {
+            let is_shared = table.units[*unit].kind == UnitKind::Shared;
+            match entries.next() {
                 None => drop(stack.pop()),
-                Some((name, kind)) if is_reference(kind) => {
+                Some(entry) if entry.is_reference() => {
                     let want = Want {
-                        by: Source::Unit(*id),
-                        weak: kind == SymbolKind::WeakUndefined,
+                        by: Source::unit(*unit),
+                        weak: entry.symbol.kind == SymbolKind::WeakUndefined,
                         only_shared: is_shared,
                     };
-                    if let Some(pulled) = self.refer(name, want) {
-                        stack.push((pulled, self.enter(pulled)));
+                    if !is_shared {
+                        self.confine(entry);
+                    }
+                    if let Some(pulled) = self.refer(entry.id(), want) {
+                        self.enter(pulled);
+                        stack.push((pulled, table.entries_of(pulled).iter()));
                     }
                 }
-                Some((name, _)) if is_shared => self.define(name),
+                Some(entry) if is_shared => {
+                    let slot = &mut self.slots[entry.id()];
+                    if !slot.is_confined
+                        && matches!(
+                            slot.state,
+                            State::Unseen | State::Wanted(_) | State::Offered(_)
+                        )
+                    {
+                        slot.state = State::Shared;
+                    }
+                }
                 Some(_) => {}
             }
         }
     }
 
-    /// Begins to load a unit, and returns its symbols. Definitions go before all references, except
-    /// in a shared library, which is taken in one pass.
-    fn enter(&mut self, id: UnitId) -> impl Iterator<Item = (&'a str, SymbolKind)> + use<'a> {
-        let unit = &self.units[id];
-        self.loaded.push(id);
-        if unit.kind != UnitKind::Shared {
-            for (name, _) in unit.symbols.iter().filter(|(_, kind)| !is_reference(*kind)) {
-                self.define(name);
-            }
+    /// Begins to load a unit. Its definitions go before all of its references, except in a shared
+    /// library, which is taken in one pass.
+    fn enter(&mut self, unit: UnitId) {
+        self.loading.add(unit);
+        if self.table.units[unit].kind == UnitKind::Shared {
+            return;
         }
-        unit.symbols.iter()
+        for entry in self.table.definitions_of(unit) {
+            let state = &mut self.slots[entry.id()].state;
+            *state = match (*state, entry.symbol.kind) {
+                (State::Defined { is_weak: false }, _)
+                | (State::Common(_), SymbolKind::WeakDefined) => continue,
+                (_, SymbolKind::Common) => State::Common(Source::unit(unit)),
+                (_, kind) => State::Defined {
+                    is_weak: kind == SymbolKind::WeakDefined,
+                },
+            };
+        }
     }
 
-    fn define(&mut self, name: &'a str) {
-        self.symbols.insert(name, State::Defined);
+    fn confine(&mut self, reference: &Entry) {
+        if reference.symbol.visibility != Visibility::Default {
+            let slot = &mut self.slots[reference.id()];
+            slot.is_confined = true;
+            if let State::Shared = slot.state {
+                slot.state = State::Unseen;
+            }
+        }
     }
 
     /// Returns the unit that the reference pulls, which the caller must load.
-    fn refer(&mut self, name: &'a str, new: Want) -> Option<UnitId> {
-        let state = match self.symbols.entry(name) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => {
-                unknown.insert(State::Wanted(new));
-                return None;
-            }
-        };
-        match state {
-            &mut State::Offered(id) if !new.weak => {
-                self.record(id, name, new.by);
-                return Some(id);
+    fn refer(&mut self, id: SymbolId, new: Want) -> Option<UnitId> {
+        let slot = &mut self.slots[id];
+        slot.is_referenced = true;
+        match &mut slot.state {
+            State::Unseen => slot.state = State::Wanted(new),
+            &mut State::Offered(unit) if !new.weak => {
+                self.loading.explain(unit, id, new.by);
+                return Some(unit);
             }
             // A shared library's reference never makes an earlier one stronger.
             State::Wanted(want) if !new.only_shared => {
@@ -203,20 +273,4 @@ impl<'a, 'u> Loader<'a, 'u> {
         }
         None
     }
-
-    fn record(&mut self, id: UnitId, symbol: &'a str, by: Source) {
-        self.extracted.push(Extraction {
-            member: self.units[id].module,
-            symbol,
-            needed_by: match by {
-                Source::Request => Referrer::Request,
-                Source::Libcall => Referrer::Libcall,
-                Source::Unit(id) => Referrer::Module(self.units[id].module),
-            },
-        });
-    }
-}
-
-fn is_reference(kind: SymbolKind) -> bool {
-    matches!(kind, SymbolKind::Undefined | SymbolKind::WeakUndefined)
 }

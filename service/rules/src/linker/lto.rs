@@ -2,17 +2,28 @@
 
 pub(crate) mod libcalls;
 pub(crate) mod module_flags;
+pub(crate) mod plugins;
 
+use super::Linker;
 use crate::arch::{Machine, Triple};
-use crate::finding::{Conflict, Finding, sides};
+use crate::finding::{Conflict, Finding};
 use crate::ordered::OrderedMap;
-use crate::summary::{IrForm, Module};
+use crate::summary::Module;
 use crate::wording::{IS, listed, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
 pub(crate) fn refusals<'a>(toolchain: Toolchain, loaded: &[Module<'a>]) -> Vec<Finding<'a>> {
-    let mut findings = too_new(toolchain, loaded);
-    findings.extend(not_for_elf(loaded));
+    let releases = loaded
+        .iter()
+        .filter_map(|&module| Some((module, plugins::producer_release(module)?)));
+    let mut findings = plugins::newer_than(toolchain.major(), Linker::Lld, releases);
+    findings.extend(unmergeable(loaded));
+    findings
+}
+
+/// What LTO refuses among modules that it can read.
+pub(crate) fn unmergeable<'a>(loaded: &[Module<'a>]) -> Vec<Finding<'a>> {
+    let mut findings = Vec::from_iter(not_for_elf(loaded));
     findings.extend(module_flags::full_lto_conflicts(loaded));
     findings
 }
@@ -84,60 +95,4 @@ pub(crate) fn for_other_formats<'a>(modules: &[Module<'a>]) -> impl Iterator<Ite
                 .or_insert_with(|| Triple::parse(&ir.triple).is_elf())
         })
     })
-}
-
-/// The linker parses newer bitcode for its symbols, even where it then has no use for it.
-pub(crate) fn too_new_though_unused<'a>(
-    toolchain: Toolchain,
-    unused: impl Iterator<Item = Module<'a>>,
-) -> Option<Finding<'a>> {
-    let is_newer = |&module: &Module| producer_major(module) > Some(toolchain.major());
-    let newer: Vec<_> = unused.filter(is_newer).collect();
-    newer.first()?;
-    let message = text![
-        subject(&newer, IS),
-        " not pulled, but ld.lld ",
-        toolchain.major(),
-        " still reads bitcode from a newer LLVM, and fails if it meets anything new"
-    ];
-    let help = "link with a toolchain as new as the compiler, or leave the library out";
-    let warning = Diagnostic::warning(Code::MemberTooNew, message).with_help(help);
-    Some(Finding::new(warning, newer))
-}
-
-/// A finding for each LLVM release that is newer than the linker's.
-fn too_new<'a>(toolchain: Toolchain, loaded: &[Module<'a>]) -> Vec<Finding<'a>> {
-    let releases = loaded
-        .iter()
-        .filter_map(|&module| Some((module, producer_major(module)?)));
-    let newer = sides(releases.filter(|&(_, major)| major > toolchain.major()));
-    let each = newer.into_iter().map(|side| {
-        let message = text![
-            subject(&side.modules, IS),
-            " bitcode from LLVM ",
-            side.value,
-            ", but the linker is from LLVM ",
-            toolchain.major()
-        ];
-        let help = text![
-            "link with ld.lld ",
-            side.value,
-            " or later, or rebuild ",
-            listed(&side.modules),
-            " with an older compiler or without LTO"
-        ];
-        let error = Diagnostic::error(Code::BitcodeTooNew, message).with_help(help);
-        Finding::new(error, side.modules).over(Conflict::Lto)
-    });
-    each.collect()
-}
-
-fn producer_major(module: Module) -> Option<u32> {
-    let IrForm::Bitcode { producer } = &module.ir()?.form else {
-        return None;
-    };
-    let mut numbers = producer
-        .strip_prefix("LLVM")?
-        .split(|c: char| !c.is_ascii_digit());
-    numbers.next()?.parse().ok()
 }

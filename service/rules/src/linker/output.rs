@@ -6,7 +6,7 @@ mod notes;
 mod properties;
 mod riscv_attributes;
 
-use super::Linker;
+use super::{Linker, Version};
 use crate::Toolchain;
 use crate::arch::riscv::{Abi, Isa};
 use crate::arch::{Machine, Target};
@@ -16,7 +16,11 @@ use crate::summary::Module;
 /// The modules of a link for one machine, in load order.
 pub(crate) struct Merger<'a> {
     pub(crate) linker: Linker,
+    pub(crate) version: Version,
     pub(crate) toolchain: Toolchain,
+    pub(crate) z_keywords: &'a [String],
+    /// For each input, whether it is the toolchain's runtime. It is empty outside a link.
+    pub(crate) runtime: Vec<bool>,
     pub(crate) machine: Machine<'a>,
     pub(crate) target: Target,
     pub(crate) blame: Blame,

@@ -1,48 +1,234 @@
-//! What symbol resolution works on and what it yields, for any linker.
+//! The symbols of all units, numbered so that each name is hashed only where it is listed.
 
-use crate::summary::{Module, SymbolTable};
-use crate::{Text, TextPart};
+use std::collections::hash_map::Entry as Slot;
+use std::ops::Range;
 
-/// A module as symbol resolution sees it.
-pub(crate) struct Unit<'a> {
-    pub(crate) module: Module<'a>,
-    pub(crate) symbols: &'a SymbolTable,
-    pub(crate) kind: UnitKind,
-    /// It only offers its definitions until a reference pulls it.
-    pub(crate) is_lazy: bool,
+use foldhash::{HashMap, HashMapExt};
+
+use super::Linker;
+use super::command::Link;
+use super::units::{Unit, UnitId};
+use crate::summary::{Symbol, SymbolKind};
+
+/// A position among the distinct names of a link.
+pub(crate) type SymbolId = usize;
+
+/// One unit's mention of a symbol.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    id: u32,
+    pub(crate) symbol: Symbol,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum UnitKind {
-    Object,
-    Bitcode,
-    Shared,
+impl Entry {
+    pub(crate) fn id(&self) -> SymbolId {
+        self.id as SymbolId
+    }
+
+    pub(crate) fn is_reference(&self) -> bool {
+        matches!(
+            self.symbol.kind,
+            SymbolKind::Undefined | SymbolKind::WeakUndefined
+        )
+    }
 }
 
-/// A module that a symbol pulled in: one row of `--why-extract`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extraction<'a> {
-    pub member: Module<'a>,
-    pub symbol: &'a str,
-    pub needed_by: Referrer<'a>,
+/// What `--wrap` makes of one symbol.
+#[derive(Clone, Copy)]
+pub(super) struct Wrap {
+    pub(super) symbol: SymbolId,
+    /// `__wrap_SYMBOL`.
+    pub(super) wrapper: SymbolId,
+    /// `__real_SYMBOL`, if any unit mentions it.
+    pub(super) real: Option<SymbolId>,
 }
 
-/// In a [`Text`] it reads as in `--why-extract`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Referrer<'a> {
-    /// `-u`, or the entry symbol.
-    Request,
-    /// Code generation, which may call the symbol.
-    Libcall,
-    Module(Module<'a>),
+pub(crate) struct Table<'a> {
+    pub(crate) units: Vec<Unit<'a>>,
+    /// Each unit's entries, in the order of its symbol table. After those, a definition of a
+    /// default version is listed again as `name@version`.
+    pub(super) entries: Vec<Entry>,
+    /// Where each unit's entries begin, and where the last ones end.
+    starts: Vec<usize>,
+    names: Vec<&'a str>,
+    ids: HashMap<&'a str, SymbolId>,
+    /// The symbols `name@version`, by name and version.
+    versioned: HashMap<(SymbolId, &'a str), SymbolId>,
+    pub(super) wraps: Vec<Wrap>,
 }
 
-impl TextPart for Referrer<'_> {
-    fn append_to(&self, text: &mut Text) {
-        match self {
-            Self::Request => text.push("<internal>"),
-            Self::Libcall => text.push("<libcall>"),
-            Self::Module(module) => text.push(module),
+impl<'a> Table<'a> {
+    pub(crate) fn new(link: &Link<'a>, units: Vec<Unit<'a>>) -> Self {
+        let count: usize = units.iter().map(|unit| unit.symbols.table.len()).sum();
+        let mut table = Self {
+            units: Vec::new(),
+            entries: Vec::with_capacity(count),
+            starts: vec![0],
+            names: Vec::new(),
+            // Most entries are references and inline functions, which repeat names.
+            ids: HashMap::with_capacity(count / 2),
+            versioned: HashMap::new(),
+            wraps: Vec::new(),
+        };
+        for unit in &units {
+            // mold binds a shared library's references by name alone.
+            table.add(unit, link.linker() == Linker::Mold && !unit.is_linked_in());
         }
+        table.units = units;
+        for assignment in link.options.assignments {
+            table.intern(assignment.symbol);
+            assignment
+                .references
+                .iter()
+                .for_each(|name| _ = table.intern(name));
+        }
+        link.requested()
+            .chain(link.entry())
+            .for_each(|name| _ = table.intern(name));
+        for name in link.options.wrap {
+            table.add_wrap(name);
+        }
+        table
+    }
+
+    fn add(&mut self, unit: &Unit<'a>, drops_wanted_versions: bool) {
+        let start = self.entries.len();
+        for (mut name, symbol) in unit.symbols.table.iter() {
+            let mut entry = Entry { id: 0, symbol };
+            if drops_wanted_versions && entry.is_reference() {
+                name = name.split_once('@').map_or(name, |(bare, _)| bare);
+            }
+            entry.id = self.intern(name) as u32;
+            self.entries.push(entry);
+        }
+        if !unit.symbols.versions.is_empty() {
+            for at in start..self.entries.len() {
+                let entry = self.entries[at];
+                let version = entry.symbol.default_version;
+                if let Some(version) =
+                    version.and_then(|at| unit.symbols.versions.get(usize::from(at)))
+                {
+                    let id = self.with_version(entry.id(), version) as u32;
+                    self.entries.push(Entry { id, ..entry });
+                }
+            }
+        }
+        self.starts.push(self.entries.len());
+    }
+
+    fn intern(&mut self, name: &'a str) -> SymbolId {
+        let unknown = match self.ids.entry(name) {
+            Slot::Occupied(known) => return *known.get(),
+            Slot::Vacant(unknown) => unknown,
+        };
+        let Some(at) = memchr::memchr(b'@', name.as_bytes()) else {
+            self.names.push(name);
+            return *unknown.insert(self.names.len() - 1);
+        };
+        let bare = self.intern(&name[..at]);
+        let id = self.with_version(bare, &name[at + 1..]);
+        self.names[id] = name;
+        self.ids.insert(name, id);
+        id
+    }
+
+    fn with_version(&mut self, bare: SymbolId, version: &'a str) -> SymbolId {
+        *self.versioned.entry((bare, version)).or_insert_with(|| {
+            self.names.push(self.names[bare]);
+            self.names.len() - 1
+        })
+    }
+
+    fn add_wrap(&mut self, name: &'a str) {
+        let real = self.find(&format!("__real_{name}"));
+        if real.is_none() && self.find(name).is_none() {
+            return;
+        }
+        let symbol = self.intern(name);
+        // A wrapper that no unit mentions has no name to borrow; see `spelled`.
+        let wrapper = self.find(&format!("__wrap_{name}")).unwrap_or_else(|| {
+            self.names.push("");
+            self.names.len() - 1
+        });
+        self.wraps.push(Wrap {
+            symbol,
+            wrapper,
+            real,
+        });
+    }
+
+    /// Turns the references of the units that `applies` picks as `--wrap` does.
+    pub(super) fn redirect(&mut self, applies: impl Fn(&Unit) -> bool) {
+        if self.wraps.is_empty() {
+            return;
+        }
+        let mut targets: Vec<u32> = (0..self.names.len() as u32).collect();
+        for wrap in &self.wraps {
+            targets[wrap.symbol] = wrap.wrapper as u32;
+            if let Some(real) = wrap.real {
+                targets[real] = wrap.symbol as u32;
+            }
+        }
+        for id in (0..self.units.len()).filter(|&id| applies(&self.units[id])) {
+            let entries = &mut self.entries[self.starts[id]..self.starts[id + 1]];
+            for entry in entries.iter_mut().filter(|entry| entry.is_reference()) {
+                entry.id = targets[entry.id()];
+            }
+        }
+    }
+
+    pub(crate) fn symbol_count(&self) -> usize {
+        self.names.len()
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<SymbolId> {
+        self.ids.get(name).copied()
+    }
+
+    pub(crate) fn name(&self, id: SymbolId) -> &'a str {
+        self.names[id]
+    }
+
+    /// As [`Table::name`], but also right for a symbol that only `--wrap` makes up.
+    pub(crate) fn spelled(&self, id: SymbolId) -> String {
+        match self.wraps.iter().find(|wrap| wrap.wrapper == id) {
+            Some(wrap) => format!("__wrap_{}", self.names[wrap.symbol]),
+            None => self.names[id].to_owned(),
+        }
+    }
+
+    /// Each symbol `name@version`, as that of the bare name and its own.
+    pub(crate) fn versions(&self) -> impl Iterator<Item = (SymbolId, SymbolId)> {
+        self.versioned.iter().map(|(&(bare, _), &id)| (bare, id))
+    }
+
+    /// The symbols that match one of the patterns of `--undefined-glob`.
+    pub(crate) fn matching(&self, patterns: &[String]) -> Vec<SymbolId> {
+        let patterns = patterns
+            .iter()
+            .flat_map(|pattern| glob::Pattern::new(pattern));
+        let each = patterns.flat_map(|pattern| {
+            (0..self.names.len()).filter(move |&id| pattern.matches(self.names[id]))
+        });
+        each.collect()
+    }
+
+    pub(crate) fn entries_of(&self, unit: UnitId) -> &[Entry] {
+        &self.entries[self.span(unit..unit + 1)]
+    }
+
+    pub(crate) fn definitions_of(&self, unit: UnitId) -> impl Iterator<Item = &Entry> {
+        self.entries_of(unit)
+            .iter()
+            .filter(|entry| !entry.is_reference())
+    }
+
+    /// The positions of these units' entries.
+    pub(super) fn span(&self, units: Range<UnitId>) -> Range<usize> {
+        self.starts[units.start]..self.starts[units.end]
+    }
+
+    pub(super) fn unit_at(&self, entry: usize) -> UnitId {
+        self.starts.partition_point(|&start| start <= entry) - 1
     }
 }

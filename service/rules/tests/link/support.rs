@@ -1,10 +1,10 @@
 //! Links made of summaries that a few words describe.
 
-use subtarget_rules::check::link::{Link, LinkInput};
+use subtarget_rules::check::link::{InputState, Link, LinkInput};
 use subtarget_rules::summary::{
     AttributeSection, AttributeSubsection, AttributeValue, Body, BuildAttribute, ElfKind,
     ElfSummary, FileSummary, FlagValue, Function, FunctionGroup, FunctionTable, IrForm, IrSummary,
-    Lto, ModuleFlag, ModuleSummary, SymbolKind, SymbolTable,
+    Lto, ModuleFlag, ModuleSummary, SymbolKind, Symbols,
 };
 use subtarget_rules::{Text, Toolchain, is_sound, text};
 
@@ -16,7 +16,7 @@ const DOUBLE_FLOAT: u32 = 4;
 pub(crate) struct File {
     name: String,
     summary: FileSummary,
-    symbols: Vec<SymbolTable>,
+    symbols: Vec<Symbols>,
     functions: Vec<FunctionTable>,
     pub(crate) whole_archive: bool,
     pub(crate) lazy: bool,
@@ -38,7 +38,10 @@ fn file(name: &str, symbols: &str, body: Body) -> File {
         summary: FileSummary {
             modules: vec![ModuleSummary { member: None, body }],
         },
-        symbols: vec![symbols.collect()],
+        symbols: vec![Symbols {
+            table: symbols.map(|(name, kind)| (name, kind.into())).collect(),
+            ..Symbols::default()
+        }],
         functions: vec![FunctionTable::default()],
         whole_archive: false,
         lazy: false,
@@ -212,9 +215,13 @@ pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> 
         summary: &file.summary,
         symbols: &file.symbols,
         functions: &file.functions,
-        whole_archive: file.whole_archive,
-        lazy: file.lazy,
-        dispatched: file.dispatched,
+        references: &[],
+        state: InputState {
+            whole_archive: file.whole_archive,
+            lazy: file.lazy,
+            dispatched: file.dispatched,
+            ..InputState::default()
+        },
     });
     let (inputs, names) = (
         Vec::from_iter(inputs),

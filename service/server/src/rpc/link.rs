@@ -1,8 +1,12 @@
 //! CheckLink.
 
 use subtarget_proto::v1;
+use subtarget_proto::v1::link_options::{Output, Unresolved};
 use subtarget_readers::{Kind, Kinds};
-use subtarget_rules::check::link::{Effect, Extraction, Link, LinkInput, Unfollowed};
+use subtarget_rules::check::link::{
+    Assignment, Effect, Extraction, InputState, Link, LinkInput, Linker, Options, OutputKind,
+    Plugin, Unfollowed, Version,
+};
 use subtarget_rules::summary::FileSummary;
 use subtarget_rules::{is_sound, text};
 
@@ -16,11 +20,15 @@ impl Question for v1::CheckLinkRequest {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Functions, Kind::Symbols])
+        symbol_kinds(self).with(Kind::Functions)
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        functions_if_ir(file).with(Kind::Symbols)
+        functions_if_ir(file).union(symbol_kinds(self))
+    }
+
+    fn takes_unsupported(&self) -> bool {
+        self.linker() != v1::Linker::Unspecified
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -28,20 +36,25 @@ impl Question for v1::CheckLinkRequest {
         let inputs = self.inputs.iter().enumerate().map(|(at, input)| LinkInput {
             summary: files.summary(at),
             symbols: files.get(at),
+            references: files.get(at),
             functions: files.get(at),
-            whole_archive: input.whole_archive,
-            lazy: input.lazy,
-            dispatched: input.dispatched,
+            state: state(input),
         });
-        let inputs: Vec<_> = inputs.collect();
+        let no_options = v1::LinkOptions::default();
+        let sent = self.options.as_ref().unwrap_or(&no_options);
+        let assignments: Vec<_> = sent.assignments.iter().map(assignment).collect();
         let unfollowed = self.unfollowed.iter().map(unfollowed);
         let link = Link {
             toolchain: context.toolchain,
-            inputs: &inputs,
+            linker: linker(self.linker)?,
+            linker_version: linker_version(&self.linker_version)?,
+            inputs: &Vec::from_iter(inputs),
+            unreadable: &Vec::from_iter(files.unsupported()),
             undefined: &self.undefined,
             baseline: &self.baseline,
             emulation: &self.emulation,
             no_dependent_libraries: self.no_dependent_libraries,
+            options: options(sent, &assignments)?,
             unfollowed: &unfollowed.collect::<Result<Vec<_>, _>>()?,
         };
         let verdict = link.check()?;
@@ -53,6 +66,8 @@ impl Question for v1::CheckLinkRequest {
             extracted: verdict.extracted.iter().map(extraction_message).collect(),
             arch: verdict.arch,
             elf_flags: verdict.elf_flags,
+            unchecked: verdict.unchecked.into_iter().map(Into::into).collect(),
+            unjudged: verdict.unjudged,
         })
     }
 
@@ -65,14 +80,125 @@ impl Question for v1::CheckLinkRequest {
     }
 }
 
-fn unfollowed(message: &v1::Unfollowed) -> Result<Unfollowed<'_>, Failure> {
+/// Relocations matter only where a linker is named.
+fn symbol_kinds(request: &v1::CheckLinkRequest) -> Kinds {
+    match request.linker() {
+        v1::Linker::Unspecified => Kinds::of(&[Kind::LinkSymbols]),
+        _ => Kinds::of(&[Kind::LinkSymbols, Kind::References]),
+    }
+}
+
+/// A value from a later release must not pass for the default.
+fn known<E: TryFrom<i32>>(field: &str, number: i32) -> Result<E, Failure> {
+    E::try_from(number)
+        .map_err(|_| Failure::invalid(text![field, " has the unknown value ", number]))
+}
+
+pub(super) fn linker(number: i32) -> Result<Option<Linker>, Failure> {
+    Ok(match known("linker", number)? {
+        v1::Linker::Unspecified => None,
+        v1::Linker::Gnu => Some(Linker::Gnu),
+        v1::Linker::Gold => Some(Linker::Gold),
+        v1::Linker::Lld => Some(Linker::Lld),
+        v1::Linker::Mold => Some(Linker::Mold),
+    })
+}
+
+pub(super) fn linker_version(text: &str) -> Result<Option<Version>, Failure> {
+    let mut numbers = text
+        .trim_ascii()
+        .split(|c: char| !c.is_ascii_digit())
+        .map(str::parse);
+    match (numbers.next(), numbers.next()) {
+        (Some(Ok(major)), minor) => Ok(Some((major, minor.and_then(Result::ok).unwrap_or(0)))),
+        _ if text.is_empty() => Ok(None),
+        _ => Err(Failure::invalid(
+            "linker_version must begin with a number, as 2.40 does",
+        )),
+    }
+}
+
+fn state(input: &v1::LinkInput) -> InputState<'_> {
+    InputState {
+        whole_archive: input.whole_archive,
+        lazy: input.lazy,
+        dispatched: input.dispatched,
+        group: input.group,
+        as_needed: input.as_needed,
+        runtime: input.runtime,
+        static_only: input.static_only,
+        indirect: input.indirect,
+        needed: &input.needed,
+        needed_missing: input.needed_missing,
+        skipped: input.skipped,
+        thin_archive: input.thin_archive,
+        unindexed: input.unindexed,
+    }
+}
+
+fn options<'a>(
+    sent: &'a v1::LinkOptions,
+    assignments: &'a [Assignment],
+) -> Result<Options<'a>, Failure> {
+    let reports = |field, number| {
+        known(field, number).map(|unresolved| match unresolved {
+            Unresolved::Unspecified => None,
+            Unresolved::Report => Some(true),
+            Unresolved::Ignore => Some(false),
+        })
+    };
+    let plugin = |sent: v1::Plugin| Plugin {
+        release: Some(sent.release).filter(|&release| release > 0),
+    };
+    Ok(Options {
+        output: match known("output", sent.output)? {
+            Output::Unspecified => OutputKind::Executable,
+            Output::Pie => OutputKind::Pie,
+            Output::Shared => OutputKind::Shared,
+            Output::Relocatable => OutputKind::Relocatable,
+        },
+        entry: &sent.entry,
+        require_defined: &sent.require_defined,
+        undefined_globs: &sent.undefined_globs,
+        wrap: &sent.wrap,
+        assignments,
+        output_format: &sent.output_format,
+        replaces_default_script: sent.replaces_default_script,
+        script_discards: sent.script_discards,
+        gc_sections: sent.gc_sections,
+        reports_in_objects: reports("unresolved_in_objects", sent.unresolved_in_objects)?,
+        reports_in_libraries: reports("unresolved_in_libraries", sent.unresolved_in_libraries)?,
+        warn_unresolved: sent.warn_unresolved,
+        ignore_unresolved: &sent.ignore_unresolved,
+        allow_multiple_definition: sent.allow_multiple_definition,
+        fatal_warnings: sent.fatal_warnings,
+        noinhibit_exec: sent.noinhibit_exec,
+        no_warn_mismatch: sent.no_warn_mismatch,
+        export_dynamic: sent.export_dynamic,
+        selects_exports: sent.selects_exports,
+        copy_dt_needed_entries: sent.copy_dt_needed_entries,
+        fortran_common: sent.fortran_common,
+        z_keywords: &sent.z_keywords,
+        gcc_plugin: sent.gcc_plugin.map(plugin),
+        llvm_plugin: sent.llvm_plugin.map(plugin),
+        fat_lto_objects: sent.fat_lto_objects,
+        thinlto_index_only: sent.thinlto_index_only,
+    })
+}
+
+fn assignment(sent: &v1::Assignment) -> Assignment<'_> {
+    Assignment {
+        symbol: &sent.symbol,
+        provide: sent.provide,
+        references: &sent.references,
+        position: sent.position as usize,
+    }
+}
+
+fn unfollowed(sent: &v1::Unfollowed) -> Result<Unfollowed<'_>, Failure> {
     use v1::unfollowed::Effect as Sent;
-    let effect = match message.effect() {
-        Sent::Unspecified => {
-            return Err(Failure::invalid(
-                "an entry of unfollowed has no known effect",
-            ));
-        }
+    let effect = match known("effect", sent.effect)? {
+        Sent::Unspecified => return Err(Failure::invalid("an entry of unfollowed has no effect")),
         Sent::Files => Effect::Files,
         Sent::Members => Effect::Members,
         Sent::LtoTarget => Effect::LtoTarget,
@@ -82,10 +208,15 @@ fn unfollowed(message: &v1::Unfollowed) -> Result<Unfollowed<'_>, Failure> {
         Sent::RequiresProperty => Effect::RequiresProperty,
         Sent::Protection => Effect::Protection,
         Sent::Sources => Effect::Sources,
+        Sent::Absent => Effect::Absent,
+        Sent::Unread => Effect::Unread,
+        Sent::Unjudged => Effect::Unjudged,
+        Sent::Rejected => Effect::Rejected,
+        Sent::UnmatchedPattern => Effect::UnmatchedPattern,
     };
     Ok(Unfollowed {
         effect,
-        spelling: &message.spelling,
+        spelling: &sent.spelling,
     })
 }
 

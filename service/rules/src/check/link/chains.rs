@@ -3,8 +3,9 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::finding::Finding;
-use crate::linker::symbols::{Extraction, Referrer};
+use crate::linker::loading::{Extraction, Referrer};
 use crate::summary::Module;
+use crate::symbol_names::shown_symbol;
 use crate::{Severity, Text, text};
 
 const MAX_CHAINS: usize = 3;
@@ -90,7 +91,7 @@ impl<'a> Chains<'a> {
             .collect();
         let step = |at: usize| {
             let Extraction { symbol, member, .. } = self.extracted[at];
-            text![" → ", symbol, " → ", member]
+            text![" → ", shown_symbol(symbol), " → ", member]
         };
         let mut chain = match self.extracted[first].needed_by {
             Referrer::Module(module) => text![module],

@@ -3,13 +3,13 @@
 use foldhash::HashSet;
 
 use crate::finding::Finding;
-use crate::linker::lld::Loader;
-use crate::linker::symbols::UnitKind;
+use crate::linker::command::OutputKind;
+use crate::linker::resolution::{Home, Resolution};
 use crate::ordered::OrderedMap;
 use crate::summary::{Module, SymbolKind};
 use crate::vector::{Demangler, Isa, VectorName};
 use crate::wording::{listed, subject};
-use crate::{Code, Diagnostic, Text, Toolchain, text};
+use crate::{Code, Diagnostic, Text, text};
 
 /// The `double` functions of glibc's libmvec.
 const IN_LIBMVEC: &str = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp10 \
@@ -68,24 +68,30 @@ struct Calls<'a> {
 }
 
 /// A warning for each provider. A shared library's own references are left to its dependencies.
-pub(super) fn undefined<'a>(toolchain: Toolchain, loader: &Loader<'a, '_>) -> Vec<Finding<'a>> {
-    let mut demangler = Demangler::new(toolchain);
+pub(super) fn undefined<'a>(resolution: &Resolution<'a, '_>) -> Vec<Finding<'a>> {
+    let (link, table) = (resolution.link, &resolution.table);
+    if link.linker.is_some()
+        && (resolution.is_open || link.options.output == OutputKind::Relocatable)
+    {
+        return Vec::new();
+    }
+    let mut demangler = Demangler::new(link.toolchain);
     let mut by_provider = OrderedMap::default();
     let mut seen = HashSet::default();
-    for unit in loader.loaded().filter(|unit| unit.kind != UnitKind::Shared) {
-        for (symbol, _) in unit
-            .symbols
+    for (id, unit) in resolution.loaded().filter(|(_, unit)| unit.is_linked_in()) {
+        let references = table
+            .entries_of(id)
             .iter()
-            .filter(|&(_, kind)| kind == SymbolKind::Undefined)
+            .filter(|entry| entry.symbol.kind == SymbolKind::Undefined);
+        for entry in references.filter(|entry| resolution.bindings[entry.id()].definition.is_none())
         {
+            let symbol = table.name(entry.id());
             let Some(name) = demangler.recognise(symbol) else {
                 continue;
             };
             // C++ guard variables can fit the grammar, with a letter that is no ISA.
             let is_guard = matches!(name.isa, Isa::Unknown(letter) if !letter.is_ascii_lowercase());
-            // Symbol tables list a default version under the bare name.
-            let bare = symbol.split_once('@').map_or(symbol, |(bare, _)| bare);
-            if is_guard || loader.is_defined(symbol) || loader.is_defined(bare) {
+            if is_guard || resolution.home(entry.id()) != Home::Nowhere {
                 continue;
             }
             let provider = Provider::of(&name);

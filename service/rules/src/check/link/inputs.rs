@@ -1,0 +1,170 @@
+//! Inputs that the linker turns away for what they are, whatever their symbols.
+
+use super::BLAME;
+use crate::arch::Machine;
+use crate::check::analysis::{machine_mismatch, machines_of};
+use crate::finding::{Conflict, Finding};
+use crate::linker::Linker;
+use crate::linker::command::Link;
+use crate::linker::resolution::Resolution;
+use crate::linker::units::{Unit, UnitKind};
+use crate::summary::{Listing, Module};
+use crate::wording::{HAS, IS, listed, subject};
+use crate::{Code, Diagnostic, Text, text};
+
+/// The machine that an option fixes, with that option.
+pub(super) fn demanded_machine(link: &Link) -> Option<(Machine<'static>, Text)> {
+    let format = link.options.output_format;
+    // Only ld.lld holds its inputs to a script's format.
+    let by_format = Machine::of_output_format(format).filter(|_| link.linker() == Linker::Lld);
+    let by_format = by_format.map(|machine| (machine, text!["OUTPUT_FORMAT(", format, ")"]));
+    by_format.or_else(|| {
+        Some((
+            Machine::of_emulation(link.emulation)?,
+            text!["-m ", link.emulation],
+        ))
+    })
+}
+
+/// The `target-mismatch` among the modules that the linker looks at, or between them and an option.
+pub(super) fn other_machines<'a>(
+    link: &Link,
+    seen: &[(Module<'a>, Machine<'a>)],
+) -> Option<Finding<'a>> {
+    let demanded = demanded_machine(link)
+        .filter(|(wanted, _)| seen.first().is_some_and(|first| first.1 != *wanted));
+    let Some((wanted, option)) = demanded else {
+        return machine_mismatch(seen.iter().copied(), BLAME);
+    };
+    let (_, found) = seen[0];
+    let odd: Vec<_> = seen
+        .iter()
+        .filter(|it| it.1 == found)
+        .map(|it| it.0)
+        .collect();
+    let message = text![
+        subject(&odd, IS),
+        " for ",
+        found,
+        ", but ",
+        option,
+        " links for ",
+        wanted
+    ];
+    let error = Diagnostic::error(Code::TargetMismatch, message)
+        .with_help("compile and link with the same --target");
+    Some(Finding::new(error, odd).over(Conflict::Machine))
+}
+
+fn refusal<'a>(
+    modules: Vec<Module<'a>>,
+    verb: [&str; 2],
+    what: Text,
+    help: &str,
+) -> Option<Finding<'a>> {
+    modules.first()?;
+    let error = Diagnostic::error(Code::InputRefused, text![subject(&modules, verb), what]);
+    Some(Finding::new(error.with_help(help).left_to_linker(), modules).over(Conflict::Input))
+}
+
+/// `misfits` are the ELF inputs that are neither objects nor shared libraries.
+pub(super) fn refused<'a>(
+    resolution: &Resolution<'a, '_>,
+    mut misfits: Vec<Module<'a>>,
+) -> Vec<Finding<'a>> {
+    let (link, linker) = (resolution.link, resolution.link.linker());
+    let libraries = |picks: &dyn Fn(&Unit) -> bool| {
+        let shared = resolution
+            .table
+            .units
+            .iter()
+            .filter(|unit| unit.kind == UnitKind::Shared && picks(unit));
+        shared.map(|unit| unit.module).collect::<Vec<_>>()
+    };
+    if linker == Linker::Gnu {
+        misfits.extend(libraries(&|unit| {
+            unit.record
+                .dynamic
+                .as_ref()
+                .is_some_and(|it| it.is_executable)
+        }));
+    }
+    let findings = [
+        refusal(
+            misfits,
+            IS,
+            text![" ELF, but neither an object nor a shared library"],
+            "link the objects that it was made from",
+        ),
+        refusal(
+            libraries(&|unit| link.state_of(unit.module).static_only),
+            IS,
+            text![" shared, and cannot be linked after -static, -Bstatic, -n or -N, or with -r"],
+            "name its archive instead; or, except with -r, put -Bdynamic before it",
+        ),
+        unindexed_archives(resolution),
+    ];
+    findings.into_iter().flatten().collect()
+}
+
+fn unindexed_archives<'a>(resolution: &Resolution<'a, '_>) -> Option<Finding<'a>> {
+    let (link, linker) = (resolution.link, resolution.link.linker());
+    let lacking = resolution.table.units.iter().filter(|unit| {
+        unit.record.listing == Listing::NoIndex || link.state_of(unit.module).unindexed
+    });
+    let mut archives: Vec<usize> = lacking.filter_map(|unit| unit.archive).collect();
+    archives.dedup();
+    archives.first().filter(|_| linker.searches_in_order())?;
+    let name = |&input: &usize| match link.inputs[input].state.unindexed {
+        true => text!["the archive of ", Text::input(input)],
+        false => Text::input(input),
+    };
+    let names: Vec<_> = archives.iter().map(name).collect();
+    let message = text![
+        subject(&names, HAS),
+        " no symbol index, without which ",
+        linker,
+        " takes no archive"
+    ];
+    let error = Diagnostic::error(Code::ArchiveUnindexed, message)
+        .with_help(text!["run ranlib on ", listed(&names)]);
+    let error = error
+        .blaming(archives.into_iter().map(Text::input))
+        .left_to_linker();
+    Some(Finding::new(error, Vec::new()).over(Conflict::Input))
+}
+
+/// The files that a search passed over for their machine, where it found no other.
+pub(super) fn skipped<'a>(link: &Link<'a>, machine: Option<Machine>) -> Vec<Finding<'a>> {
+    let inputs = link
+        .inputs
+        .iter()
+        .enumerate()
+        .filter(|(_, input)| input.state.skipped);
+    let each = inputs.map(|(position, input)| {
+        let first: Vec<_> = input.summary.modules_at(position).take(1).collect();
+        let own = machines_of(&first)
+            .first()
+            .map_or(text!["another machine"], |it| text![it.1]);
+        let wanted = machine.map_or(text!["this link"], |machine| text![machine]);
+        let message = text![
+            Text::input(position),
+            " is for ",
+            own,
+            ", so ",
+            link.linker(),
+            " passes over it, and finds no such library for ",
+            wanted
+        ];
+        let help = text![
+            "install or build the library for ",
+            wanted,
+            ", and name its folder with -L"
+        ];
+        let error = Diagnostic::error(Code::TargetMismatch, message)
+            .with_help(help)
+            .blaming([Text::input(position)]);
+        Finding::new(error.left_to_linker(), Vec::new()).over(Conflict::Input)
+    });
+    each.collect()
+}

@@ -1,0 +1,36 @@
+//! Which conflicts each linker refuses.
+
+use super::Linker;
+use crate::finding::{Conflict, Finding};
+
+impl Linker {
+    /// Whether it fails over the conflict, unless an option says otherwise.
+    pub(crate) fn refuses(self, conflict: Conflict) -> bool {
+        match conflict {
+            Conflict::Input
+            | Conflict::Symbols
+            | Conflict::Relocation
+            | Conflict::Machine
+            | Conflict::Lto
+            | Conflict::Properties
+            | Conflict::GpuFlags
+            | Conflict::RiscvAbi
+            | Conflict::RiscvStackAlign
+            | Conflict::RiscvAtomicAbi
+            | Conflict::RiscvIsa
+            | Conflict::ArmStatedFloatAbi => true,
+            Conflict::RiscvSharedAbi | Conflict::ArmImpliedFloatAbi => self == Self::Gnu,
+            Conflict::Warning => false,
+        }
+    }
+
+    pub(crate) fn fails_over(self, finding: &Finding) -> bool {
+        finding
+            .conflict
+            .is_some_and(|conflict| self.refuses(conflict))
+    }
+
+    pub(crate) fn accepts(self, findings: &[Finding]) -> bool {
+        !findings.iter().any(|finding| self.fails_over(finding))
+    }
+}

@@ -1,0 +1,161 @@
+//! Which sections reach the output. Linkers report only the faults of those.
+
+use crate::linker::command::OutputKind;
+use crate::linker::resolution::{Binding, Place, Resolution, Use};
+use crate::linker::symbols::SymbolId;
+use crate::linker::units::UnitId;
+use crate::summary::{Referent, Retention, Visibility};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Fate {
+    Dropped,
+    /// It depends on a script, on LTO or on something else that is not shown.
+    Unknown,
+    Kept,
+}
+
+/// The fate of each section of each loaded object whose graph has been read.
+pub(super) struct Liveness(Vec<Vec<Fate>>);
+
+struct Marker<'r, 'a> {
+    resolution: &'r Resolution<'a, 'r>,
+    fates: Vec<Vec<Fate>>,
+    /// The sections whose fate has risen, and whose references have yet to follow.
+    pending: Vec<(UnitId, u32)>,
+}
+
+impl Liveness {
+    pub(super) fn of(resolution: &Resolution) -> Self {
+        let (link, table) = (resolution.link, &resolution.table);
+        let options = &link.options;
+        let mut marker = Marker {
+            resolution,
+            fates: vec![Vec::new(); table.units.len()],
+            pending: Vec::new(),
+        };
+        for (id, unit) in resolution.loaded() {
+            let count = unit.graph(link).map_or(0, |graph| graph.section_count());
+            marker.fates[id] = vec![Fate::Dropped; count];
+        }
+        // A script may keep any section, and may discard any that nothing needs.
+        let is_scripted = options.replaces_default_script || options.script_discards;
+        for (id, unit) in resolution.loaded().filter(|(_, unit)| unit.is_linked_in()) {
+            let Some(graph) = unit.graph(link) else {
+                table
+                    .entries_of(id)
+                    .iter()
+                    .for_each(|entry| marker.keep_symbol(entry.id(), Fate::Unknown));
+                continue;
+            };
+            for (position, (section, _)) in (0..).zip(graph.sections()) {
+                let fate = match section.retention {
+                    _ if !options.gc_sections && !options.script_discards => Fate::Kept,
+                    _ if is_scripted || resolution.is_open => Fate::Unknown,
+                    Retention::Kept => Fate::Kept,
+                    Retention::Uncertain => Fate::Unknown,
+                    Retention::Collected => continue,
+                };
+                marker.keep(id, position, fate);
+            }
+        }
+        if options.gc_sections || options.script_discards {
+            marker.keep_roots();
+            marker.follow_references();
+        }
+        Self(marker.fates)
+    }
+
+    pub(super) fn of_section(&self, unit: UnitId, section: u32) -> Fate {
+        self.0[unit]
+            .get(section as usize)
+            .copied()
+            .unwrap_or(Fate::Unknown)
+    }
+
+    pub(super) fn of_definition(&self, resolution: &Resolution, place: Place) -> Fate {
+        let section = section_of(resolution, place);
+        section.map_or(Fate::Unknown, |section| {
+            self.of_section(place.unit(), section)
+        })
+    }
+}
+
+fn section_of(resolution: &Resolution, place: Place) -> Option<u32> {
+    let graph = resolution.table.units[place.unit()].graph(resolution.link)?;
+    *graph.homes.get(place.position as usize)?
+}
+
+impl Marker<'_, '_> {
+    fn keep_roots(&mut self) {
+        let resolution = self.resolution;
+        let (table, options) = (&resolution.table, &resolution.link.options);
+        let exports_all = options.output == OutputKind::Shared || options.export_dynamic;
+        let fate_of = |binding: &Binding| match binding.visibility {
+            _ if binding.is_requested => Fate::Kept,
+            Visibility::Hidden => Fate::Dropped,
+            _ if options.selects_exports => Fate::Unknown,
+            _ if options.output == OutputKind::Shared || binding.by_libraries != Use::None => {
+                Fate::Kept
+            }
+            // A program exports symbols only if it has a dynamic symbol table.
+            _ if exports_all && !resolution.kept_libraries.is_empty() => Fate::Kept,
+            _ if exports_all || binding.in_library.is_some() => Fate::Unknown,
+            _ => Fate::Dropped,
+        };
+        for (id, binding) in resolution.bindings.iter().enumerate() {
+            self.keep_symbol(id, fate_of(binding));
+        }
+        let scripted = options.assignments.iter().flat_map(|it| it.references);
+        let names = scripted.map(String::as_str).chain(["_init", "_fini"]);
+        for id in names
+            .filter_map(|name| table.find(name))
+            .chain(table.matching(options.undefined_globs))
+        {
+            self.keep_symbol(id, Fate::Unknown);
+        }
+    }
+
+    fn follow_references(&mut self) {
+        let (link, table) = (self.resolution.link, &self.resolution.table);
+        while let Some((unit, position)) = self.pending.pop() {
+            let fate = self.fates[unit][position as usize];
+            let section = table.units[unit]
+                .graph(link)
+                .and_then(|graph| graph.section(position));
+            for reference in section.into_iter().flat_map(|(_, references)| references) {
+                match reference.target {
+                    Referent::Section(other) => self.keep(unit, other, fate),
+                    Referent::Symbol(at) => {
+                        if let Some(entry) = table.entries_of(unit).get(at as usize) {
+                            self.keep_symbol(entry.id(), fate);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn keep_symbol(&mut self, id: SymbolId, fate: Fate) {
+        if fate != Fate::Dropped
+            && let Some(place) = self.resolution.bindings[id].definition
+            && let Some(section) = section_of(self.resolution, place)
+        {
+            self.keep(place.unit(), section, fate);
+        }
+    }
+
+    fn keep(&mut self, unit: UnitId, position: u32, fate: Fate) {
+        let resolution = self.resolution;
+        if let Some(held) = self.fates[unit]
+            .get_mut(position as usize)
+            .filter(|held| **held < fate)
+            && let Some(graph) = resolution.table.units[unit].graph(resolution.link)
+            && graph
+                .section(position)
+                .is_some_and(|(section, _)| !resolution.discards(unit, section.comdat))
+        {
+            *held = fate;
+            self.pending.push((unit, position));
+        }
+    }
+}

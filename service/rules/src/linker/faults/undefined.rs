@@ -1,0 +1,407 @@
+//! References that nothing satisfies, and whether the linker will fail over them.
+
+use foldhash::{HashMap, HashSet};
+
+use super::causes::{Cause, Causes};
+use super::liveness::Fate;
+use super::{LazyLiveness, MOST_FINDINGS};
+use crate::finding::{Conflict, Finding};
+use crate::linker::Linker;
+use crate::linker::command::OutputKind;
+use crate::linker::resolution::{Binding, Home, Resolution, Use, bounded_section};
+use crate::linker::symbols::SymbolId;
+use crate::linker::units::{UnitId, UnitKind};
+use crate::ordered::OrderedMap;
+use crate::summary::{Referent, SymbolKind, Visibility};
+use crate::symbol_names::{Lazily, quoted_symbol};
+use crate::wording::{listed, subject};
+use crate::{Code, Diagnostic, text};
+
+/// What the linker does about a reference.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Outcome {
+    Fails,
+    Warns,
+    /// It fails if the reference reaches the output and nothing that is not shown satisfies it.
+    MayFail,
+    Passes,
+}
+
+/// A reference that nothing satisfies.
+struct Miss {
+    symbol: SymbolId,
+    /// `None` stands for an option or a script.
+    user: Option<UnitId>,
+    outcome: Outcome,
+}
+
+struct Search<'r, 'a> {
+    resolution: &'r Resolution<'a, 'r>,
+    liveness: &'r LazyLiveness<'r>,
+    /// The symbols that only slim objects define, which this linker cannot read.
+    in_slim_objects: HashSet<SymbolId>,
+    misses: Vec<Miss>,
+}
+
+pub(super) fn find<'a>(
+    resolution: &Resolution<'a, '_>,
+    liveness: &LazyLiveness,
+) -> Vec<Finding<'a>> {
+    let table = &resolution.table;
+    let slim = table.units.iter().filter(|unit| unit.is_unread_slim());
+    let slim = slim
+        .filter_map(|unit| unit.record.lto.as_ref())
+        .flat_map(|lto| lto.symbols.table.iter());
+    let slim = slim.filter(|(_, symbol)| {
+        !matches!(
+            symbol.kind,
+            SymbolKind::Undefined | SymbolKind::WeakUndefined
+        )
+    });
+    let mut search = Search {
+        resolution,
+        liveness,
+        in_slim_objects: slim.filter_map(|(name, _)| table.find(name)).collect(),
+        misses: Vec::new(),
+    };
+    search.in_objects();
+    search.in_libraries();
+    search.in_command();
+    let ignored = resolution.link.options.ignore_unresolved.iter();
+    let ignored: HashSet<_> = ignored.filter_map(|name| table.find(name)).collect();
+    search.misses.retain(|miss| !ignored.contains(&miss.symbol));
+    findings(resolution, search.misses)
+}
+
+impl Search<'_, '_> {
+    fn reported(&self) -> Outcome {
+        match self.resolution.link.options.warn_unresolved {
+            true => Outcome::Warns,
+            false => Outcome::Fails,
+        }
+    }
+
+    /// What becomes of an object's reference to a missing symbol, if it reaches the output.
+    fn outcome_in_objects(&self, binding: &Binding) -> Option<Outcome> {
+        let link = self.resolution.link;
+        let (linker, options) = (link.linker(), &link.options);
+        let is_strong = binding.by_objects == Use::Strong
+            || binding.by_objects == Use::Weak
+                && match linker {
+                    Linker::Gnu => binding.is_requested || binding.by_libraries == Use::Strong,
+                    Linker::Gold | Linker::Lld | Linker::Mold => false,
+                };
+        let is_reported = options
+            .reports_in_objects
+            .unwrap_or(options.output != OutputKind::Shared);
+        let is_confined = binding.visibility != Visibility::Default;
+        is_strong.then(|| match linker {
+            Linker::Gnu | Linker::Lld if is_confined => Outcome::Fails,
+            Linker::Gold if is_confined => self.reported(),
+            Linker::Mold
+                if is_confined
+                    && link.is_mold_before((2, 0))
+                    && options.reports_in_objects.is_none() =>
+            {
+                self.reported()
+            }
+            _ if is_reported => self.reported(),
+            _ => Outcome::Passes,
+        })
+    }
+
+    fn in_objects(&mut self) {
+        let resolution = self.resolution;
+        let (link, table) = (resolution.link, &resolution.table);
+        let undefined = resolution
+            .bindings
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.definition.is_none());
+        let missing = undefined.filter_map(|(id, binding)| {
+            let outcome = self.outcome_in_objects(binding)?;
+            let matters = outcome != Outcome::Passes || self.in_slim_objects.contains(&id);
+            (matters && resolution.home(id) == Home::Nowhere).then_some((id, outcome))
+        });
+        let missing: HashMap<_, _> = missing.collect();
+        if missing.is_empty() {
+            return;
+        }
+        for (unit, loaded) in resolution.loaded().filter(|(_, unit)| unit.is_linked_in()) {
+            let entries = table.entries_of(unit).iter().enumerate();
+            let wanted = entries
+                .filter_map(|(at, entry)| Some((at, entry.id(), *missing.get(&entry.id())?)));
+            let wanted: Vec<_> = wanted.collect();
+            if wanted.is_empty() {
+                continue;
+            }
+            let fates = self.fates_of_references(unit);
+            for (at, symbol, outcome) in wanted {
+                // GNU ld checks a hidden symbol even if no relocation names it.
+                let is_checked_anyway = link.linker() == Linker::Gnu
+                    && !link.options.gc_sections
+                    && resolution.bindings[symbol].visibility != Visibility::Default;
+                let outcome = match fates.as_ref().map_or(Fate::Unknown, |fates| fates[at]) {
+                    _ if is_checked_anyway && fates.is_some() => outcome,
+                    Fate::Kept => outcome,
+                    Fate::Dropped if !self.in_slim_objects.contains(&symbol) => continue,
+                    Fate::Unknown | Fate::Dropped => outcome.max(Outcome::MayFail),
+                };
+                // Start files wait for `main`, which is usually in what is not shown.
+                if !(resolution.is_open && link.state_of(loaded.module).runtime) {
+                    self.misses.push(Miss {
+                        symbol,
+                        user: Some(unit),
+                        outcome,
+                    });
+                }
+            }
+        }
+    }
+
+    /// For each entry of an object, the best fate among the sections that refer to it.
+    fn fates_of_references(&self, unit: UnitId) -> Option<Vec<Fate>> {
+        let table = &self.resolution.table;
+        let graph = table.units[unit].graph(self.resolution.link)?;
+        let mut fates = vec![Fate::Dropped; table.entries_of(unit).len()];
+        for (position, (_, references)) in (0..).zip(graph.sections()) {
+            let fate = self.liveness.of_section(unit, position);
+            for reference in references {
+                if let Referent::Symbol(at) = reference.target
+                    && let Some(held) = fates.get_mut(at as usize)
+                {
+                    *held = fate.max(*held);
+                }
+            }
+        }
+        Some(fates)
+    }
+
+    /// The libraries whose references the linker checks.
+    fn checked_libraries(&self) -> Vec<UnitId> {
+        let resolution = self.resolution;
+        let (link, units) = (resolution.link, &resolution.table.units);
+        let loaded = resolution
+            .loaded()
+            .filter(|(_, unit)| !unit.is_linked_in())
+            .map(|(id, _)| id);
+        // Only GNU ld opens dependencies. The others give up if one is not on the line.
+        let is_complete = |&id: &UnitId| {
+            let needed = &resolution.dependencies[id];
+            !needed.has_missing
+                && needed
+                    .found
+                    .iter()
+                    .all(|&id| units[id].kind != UnitKind::Indirect)
+        };
+        match link.linker() {
+            Linker::Gnu => loaded
+                .chain(resolution.libraries_behind.iter().copied())
+                .collect(),
+            Linker::Gold | Linker::Lld => loaded.filter(is_complete).collect(),
+            Linker::Mold if loaded.clone().all(|id| is_complete(&id)) => loaded.collect(),
+            Linker::Mold => Vec::new(),
+        }
+    }
+
+    fn in_libraries(&mut self) {
+        let resolution = self.resolution;
+        let (link, table) = (resolution.link, &resolution.table);
+        let (linker, options) = (link.linker(), &link.options);
+        // GNU ld may well find a dependency for which nobody has searched.
+        let mut dependencies = resolution.dependencies.iter();
+        let is_partial = dependencies.any(|it| it.has_missing && !it.were_searched);
+        let reported = match linker {
+            _ if !link.reports_in_libraries() => Outcome::Passes,
+            Linker::Gnu if is_partial => Outcome::Passes,
+            Linker::Mold => Outcome::Fails,
+            Linker::Gnu | Linker::Gold | Linker::Lld => self.reported(),
+        };
+        // A reference without a version may be satisfied by one that is no longer the default.
+        let is_supplied = |id: SymbolId| {
+            resolution.bindings[id].in_library.is_some()
+                || linker == Linker::Gnu && resolution.bindings[id].is_behind
+        };
+        let with_old_version = std::cell::LazyCell::new(|| {
+            HashSet::from_iter(
+                table
+                    .versions()
+                    .filter(|&(_, id)| is_supplied(id))
+                    .map(|(bare, _)| bare),
+            )
+        });
+        for unit in self.checked_libraries() {
+            for entry in table
+                .entries_of(unit)
+                .iter()
+                .filter(|it| it.symbol.kind == SymbolKind::Undefined)
+            {
+                let (symbol, binding) = (entry.id(), &resolution.bindings[entry.id()]);
+                let is_hidden = binding.visibility == Visibility::Hidden;
+                let outcome = match (binding.definition, linker) {
+                    _ if binding.is_assigned || is_supplied(symbol) => continue,
+                    (Some(_), Linker::Gnu) if is_hidden && options.output.is_program() => {
+                        Outcome::Fails
+                    }
+                    (Some(_), Linker::Lld) if is_hidden && link.version() >= (18, 0) => reported,
+                    (Some(_), _) => continue,
+                    _ if reported == Outcome::Passes
+                        || resolution.home(symbol) != Home::Nowhere =>
+                    {
+                        continue;
+                    }
+                    // An object's reference takes the place of the library's.
+                    (None, Linker::Gnu)
+                        if binding.by_objects != Use::None && !options.gc_sections =>
+                    {
+                        continue;
+                    }
+                    (None, Linker::Gold) if binding.by_objects != Use::None => continue,
+                    (None, Linker::Lld) if binding.by_objects == Use::Weak => continue,
+                    (None, Linker::Gnu) if with_old_version.contains(&symbol) => continue,
+                    (None, _) => reported,
+                };
+                if outcome != Outcome::Passes {
+                    self.misses.push(Miss {
+                        symbol,
+                        user: Some(unit),
+                        outcome,
+                    });
+                }
+            }
+        }
+    }
+
+    fn in_command(&mut self) {
+        let resolution = self.resolution;
+        let (link, table) = (resolution.link, &resolution.table);
+        let options = &link.options;
+        let is_used = |name| {
+            let binding = table.find(name).map(|id| &resolution.bindings[id]);
+            binding.is_some_and(|it| it.definition.is_none() && it.by_objects != Use::None)
+        };
+        let evaluated = options
+            .assignments
+            .iter()
+            .filter(|it| !it.provide || is_used(it.symbol));
+        let required = evaluated
+            .flat_map(|it| it.references)
+            .chain(options.require_defined);
+        let required = required.map(|name| (name.as_str(), Outcome::Fails));
+        let warns_of_entry = match link.linker() {
+            _ if link.is_mold_before((2, 33)) => false,
+            _ if !options.entry.is_empty() => true,
+            Linker::Gnu | Linker::Lld | Linker::Mold => options.output.is_program(),
+            Linker::Gold => false,
+        };
+        let entry = link
+            .entry()
+            .filter(|_| warns_of_entry)
+            .map(|name| (name, Outcome::Warns));
+        for (name, outcome) in required.chain(entry) {
+            if let Some(symbol) = table
+                .find(name)
+                .filter(|&id| resolution.home(id) == Home::Nowhere)
+            {
+                self.misses.push(Miss {
+                    symbol,
+                    user: None,
+                    outcome,
+                });
+            }
+        }
+    }
+}
+
+/// Whether something that the rules cannot see may define the symbol.
+fn is_doubtful(resolution: &Resolution, has_lto: bool, symbol: SymbolId, cause: Cause) -> bool {
+    let name = resolution.table.name(symbol);
+    let bare = name
+        .split_once('@')
+        .and_then(|(bare, _)| resolution.table.find(bare));
+    resolution.is_open
+        // Scripts and intermediate code make sections too.
+        || bounded_section(name).is_some() && (has_lto || resolution.link.options.replaces_default_script || !resolution.link.options.assignments.is_empty())
+        // Linkers for other targets have further symbols of their own.
+        || resolution.target.is_none() && name.starts_with(['_', '.'])
+        // A version script may give the object's definition that version.
+        || bare.is_some_and(|bare| resolution.bindings[bare].definition.is_some())
+        // LTO may add calls that pull the member, and names its groups in its own way.
+        || has_lto && matches!(cause, Cause::Discarded(_) | Cause::NotPulled(_))
+}
+
+fn findings<'a>(resolution: &Resolution<'a, '_>, misses: Vec<Miss>) -> Vec<Finding<'a>> {
+    if misses.is_empty() {
+        return Vec::new();
+    }
+    let table = &resolution.table;
+    let mut causes = Causes::of(resolution, misses.iter().map(|miss| miss.symbol));
+    let has_lto = resolution.has_lto();
+    let mut grouped: OrderedMap<_, (Vec<SymbolId>, Vec<Option<UnitId>>)> = OrderedMap::default();
+    let mut listed_already = HashSet::default();
+    for Miss {
+        symbol,
+        user,
+        mut outcome,
+    } in misses
+    {
+        let cause = causes.cause(symbol);
+        if is_doubtful(resolution, has_lto, symbol, cause) {
+            outcome = outcome.max(Outcome::MayFail);
+        }
+        let (symbols, users) = grouped.entry((outcome, cause)).or_default();
+        symbols.extend(listed_already.insert((outcome, symbol)).then_some(symbol));
+        users.push(user);
+    }
+    grouped.sort_by_key(|&(outcome, _), _| outcome);
+    let each =
+        grouped
+            .into_iter()
+            .take(MOST_FINDINGS)
+            .map(|((outcome, cause), (symbols, mut users))| {
+                users.sort_unstable();
+                users.dedup();
+                let module = |id: UnitId| table.units[id].module;
+                let names = users
+                    .iter()
+                    .map(|user| user.map_or_else(|| text!["the command"], |id| text![module(id)]));
+                let symbols = symbols
+                    .iter()
+                    .map(|&id| Lazily(move || quoted_symbol(&table.spelled(id))));
+                let (why, help) = cause.explain(resolution);
+                let message = text![
+                    subject(&Vec::from_iter(names), ["refers", "refer"]),
+                    " to ",
+                    listed(symbols),
+                    ", ",
+                    why
+                ];
+                let blamed = cause.unit().into_iter().chain(users.into_iter().flatten());
+                let blamed: Vec<_> = blamed.map(module).collect();
+                let is_slim = matches!(cause, Cause::Slim(_)) && !resolution.is_open;
+                let code = if is_slim {
+                    Code::LtoPluginMissing
+                } else {
+                    Code::UndefinedSymbol
+                };
+                let error = Diagnostic::error(code, message.clone()).with_help(help.clone());
+                let note = |message| Diagnostic::note(code, message).with_help(help.clone());
+                match outcome {
+                    Outcome::Fails => {
+                        Finding::new(error.left_to_linker(), blamed).over(Conflict::Symbols)
+                    }
+                    Outcome::MayFail if is_slim => Finding::new(error.left_to_linker(), blamed),
+                    Outcome::Warns | Outcome::Passes if is_slim => Finding::new(error, blamed),
+                    Outcome::Warns => Finding::new(note(message), blamed).over(Conflict::Warning),
+                    Outcome::MayFail | Outcome::Passes => {
+                        let unless = match resolution.is_open {
+                            true => "; what the check cannot see may supply that",
+                            false => "; the link fails if such a reference reaches the output",
+                        };
+                        Finding::new(note(text![message, unless]), blamed)
+                            .leaving_unchecked("symbols that may be undefined")
+                    }
+                }
+            });
+    each.collect()
+}
