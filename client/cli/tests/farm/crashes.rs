@@ -105,10 +105,10 @@ async fn a_damaged_store_is_reported_and_never_believed() {
             lost == 0 || is_eviction || stats.damaged_generations + stats.damaged_values > 0,
             "{lost} lost silently"
         );
-        assert_eq!(
-            replica.events("is damaged").len() as u64,
-            stats.damaged_generations
-        );
+        subtarget_testkit::eventually("each damage is logged", async || {
+            replica.events("is damaged").len() as u64 == stats.damaged_generations
+        })
+        .await;
         reported += stats.damaged_generations;
 
         merge(&client, 40..44, Have::Contents).await;

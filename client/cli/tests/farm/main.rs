@@ -8,6 +8,7 @@ mod lifecycle;
 mod monitoring;
 mod outages;
 mod process;
+mod repair;
 mod replica;
 mod sharing;
 mod work;

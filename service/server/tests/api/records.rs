@@ -62,6 +62,16 @@ async fn only_the_questions_that_need_an_absent_record_miss_until_an_upload() {
 }
 
 #[tokio::test]
+async fn to_find_that_a_file_is_known_loads_only_its_summary() {
+    let (server, file) = (TestServer::start().await, riscv("lp64d"));
+    let path = server.write("a.ll", &file);
+    server.client().upload(&[path]).await.unwrap();
+    let server = server.restart().await;
+    assert_eq!(server.missing(&[blake3(&file)]).await, []);
+    assert_eq!(server.stats().await.memory_entries, 1);
+}
+
+#[tokio::test]
 async fn a_refusal_has_the_same_kind_and_position_by_every_route() {
     let server = TestServer::start().await;
     let good = riscv("lp64d");
