@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t subtarget .
+# From the repository's root: docker build -f deploy/Dockerfile -t localhost/subtarget:0.1.0 .
 
 # Any image with Rust, a C compiler and glibc 2.34 or later. A static binary from an older glibc
 # cannot resolve host names.
@@ -23,9 +23,9 @@ LABEL org.opencontainers.image.title="subtarget" \
 COPY --from=build /image/ /
 COPY --from=build --chown=65532:65532 /empty /data
 USER 65532:65532
-# The server refuses this address until it is given --token-file, --tls-client-ca or
-# --allow-anonymous.
-ENV SUBTARGET_LISTEN=0.0.0.0:50051 \
+# This is every IPv4 and IPv6 address. The server refuses it until it is given --token-file,
+# --tls-client-ca or --allow-anonymous.
+ENV SUBTARGET_LISTEN=[::]:50051 \
     SUBTARGET_DATA_DIR=/data \
     PATH=/usr/bin
 VOLUME /data

@@ -15,7 +15,7 @@ x-confined: &confined
 
 x-replica: &replica
   <<: *confined
-  image: subtarget:0.1.0
+  image: localhost/subtarget:0.1.0
   # The image is the one built below, never a registry's of the same name.
   pull_policy: never
   environment:
@@ -25,7 +25,7 @@ x-replica: &replica
     SUBTARGET_SHARED_CACHE_PASSWORD_FILE: /run/secrets/valkey-password
     SUBTARGET_MAX_DISK: 10GiB
     SUBTARGET_MAX_MEMORY: 1GiB
-    SUBTARGET_METRICS_LISTEN: 0.0.0.0:9090
+    SUBTARGET_METRICS_LISTEN: "[::]:9090"
     SUBTARGET_LOG_FORMAT: json
   secrets: [worker-tokens, admin-tokens, valkey-password]
   networks: [default, shared-cache]

@@ -27,7 +27,7 @@ configMapGenerator:
       - SUBTARGET_ADMIN_TOKEN_FILE=/secrets/admin-tokens
       - SUBTARGET_SHARED_CACHE=redis://subtarget-valkey:6379
       - SUBTARGET_SHARED_CACHE_PASSWORD_FILE=/secrets/valkey-password
-      - SUBTARGET_METRICS_LISTEN=0.0.0.0:9090
+      - SUBTARGET_METRICS_LISTEN=[::]:9090
       - SUBTARGET_LOG_FORMAT=json
 
 secretGenerator:

@@ -76,7 +76,7 @@ spec:
         name: data
       spec:
         accessModes: [ReadWriteOnce]
-        # --max-disk, --max-file for the spool, and the file system's own share.
+        # --max-disk, and --max-file and --max-memory for the spools.
         resources:
           requests: {storage: 13Gi}
 ---
