@@ -3,7 +3,7 @@
 use std::env;
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -29,6 +29,7 @@ pub(crate) struct Options {
         long,
         value_name = "URL",
         env = "SUBTARGET_SERVER",
+        hide_env_values = true,
         value_delimiter = ','
     )]
     server: Vec<String>,
@@ -59,7 +60,7 @@ pub(crate) struct Options {
     )]
     tls_client_key: Option<PathBuf>,
 
-    /// How long to wait for an answer, such as 30s
+    /// How long to wait for an answer, or for a busy server, such as 30s
     #[arg(long, value_name = "TIME", env = "SUBTARGET_TIMEOUT", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
 
@@ -74,19 +75,24 @@ impl Options {
     }
 
     pub(crate) fn connect(&self) -> Result<Connection> {
-        self.connect_with(self.token()?)
+        self.connect_with(self.token()?, false)
+    }
+
+    /// A connection whose calls give up within seconds on servers that do not answer.
+    pub(crate) fn connect_with_fallback(&self) -> Result<Connection> {
+        self.connect_with(self.token()?, true)
     }
 
     pub(crate) fn connect_without_token(&self) -> Result<Connection> {
-        self.connect_with(None)
+        self.connect_with(None, false)
     }
 
-    fn connect_with(&self, token: Option<String>) -> Result<Connection> {
+    fn connect_with(&self, token: Option<String>, has_fallback: bool) -> Result<Connection> {
         let mut endpoints = self.endpoints();
         if endpoints.is_empty() {
-            endpoints.push(own_server(variable("SUBTARGET_LISTEN").as_deref()));
+            endpoints = own_server(variable("SUBTARGET_LISTEN").as_deref());
         }
-        let mut builder = Client::builder(endpoints);
+        let mut builder = Client::builder(endpoints).has_fallback(has_fallback);
         if let Some(token) = token {
             builder = builder.token(token);
         }
@@ -153,7 +159,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Refused(status) => status.into(),
-            Error::Unreachable { .. } => Self::new(Cause::Unreachable, error),
+            Error::Unreachable { .. } | Error::Busy { .. } => Self::new(Cause::Unreachable, error),
             _ => Self::usage(error),
         }
     }
@@ -184,16 +190,20 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// Where a `serve` that runs in this environment is reached.
-fn own_server(listen: Option<&str>) -> String {
-    let Some(mut address) = listen.and_then(|listen| listen.parse::<SocketAddr>().ok()) else {
-        return DEFAULT_ADDRESS.to_owned();
+fn own_server(listen: Option<&str>) -> Vec<String> {
+    let Some(address) = listen.and_then(|listen| listen.parse::<SocketAddr>().ok()) else {
+        return vec![DEFAULT_ADDRESS.to_owned()];
     };
+    let at = |ip: IpAddr| SocketAddr::new(ip, address.port()).to_string();
     match address {
-        _ if !address.ip().is_unspecified() => {}
-        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ if !address.ip().is_unspecified() => vec![address.to_string()],
+        SocketAddr::V4(_) => vec![at(Ipv4Addr::LOCALHOST.into())],
+        // A container may lack either loopback address.
+        SocketAddr::V6(_) => vec![
+            at(Ipv6Addr::LOCALHOST.into()),
+            at(Ipv4Addr::LOCALHOST.into()),
+        ],
     }
-    address.to_string()
 }
 
 fn read_token(path: &Path) -> Result<String> {
@@ -212,10 +222,10 @@ mod tests {
         for (listen, expected) in [
             (None, "127.0.0.1:50051"),
             (Some("0.0.0.0:7000"), "127.0.0.1:7000"),
-            (Some("[::]:7000"), "[::1]:7000"),
+            (Some("[::]:7000"), "[::1]:7000,127.0.0.1:7000"),
             (Some("127.0.0.2:7000"), "127.0.0.2:7000"),
         ] {
-            assert_eq!(own_server(listen), expected);
+            assert_eq!(own_server(listen).join(","), expected);
         }
     }
 }

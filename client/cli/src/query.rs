@@ -1,11 +1,11 @@
 //! Puts a request to a server, or to the same code in this process.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 
 use clap::builder::FalseyValueParser;
-use subtarget_proto::Query;
 use subtarget_proto::v1::Module;
+use subtarget_proto::v1::module::Source;
+use subtarget_proto::{FaultKind, Query};
 
 use crate::connection::{self, Connection};
 use crate::failure::{Cause, Failure, Result};
@@ -26,7 +26,7 @@ pub(crate) struct Options {
     #[command(flatten)]
     connection: connection::Options,
 
-    /// Answer in this process when no server can be reached
+    /// Answer in this process whenever the server cannot
     #[arg(long, env = "SUBTARGET_FALLBACK_LOCAL", value_parser = FalseyValueParser::new())]
     fallback_local: bool,
 }
@@ -41,15 +41,27 @@ impl Options {
     }
 
     pub(crate) fn backend(&self) -> Result<Backend> {
-        let server = self
-            .connection
-            .names_a_server()
-            .then(|| self.connection.connect());
+        let server = match (self.connection.names_a_server(), self.fallback_local) {
+            (false, _) => None,
+            (true, false) => Some(self.connection.connect()?),
+            (true, true) => (self.connection.connect_with_fallback())
+                .inspect_err(warn_of_fallback)
+                .ok(),
+        };
         Ok(Backend {
-            server: server.transpose()?,
+            server,
             fallback_local: self.fallback_local,
         })
     }
+}
+
+/// Whether this process would refuse the file too. A limit of size is only the server's.
+fn is_the_files_fault(failure: &Failure) -> bool {
+    matches!(failure.cause, Cause::Input(fault) if fault.kind != FaultKind::TooLarge)
+}
+
+fn warn_of_fallback(failure: &Failure) {
+    output::warn(&format!("answering locally: {}", failure.message));
 }
 
 pub(crate) struct Backend {
@@ -59,12 +71,23 @@ pub(crate) struct Backend {
 
 impl Backend {
     /// The request's modules must be those of `inputs`, in order.
-    pub(crate) fn ask<Q: Query>(&mut self, request: Q, inputs: &[Input]) -> Result<Q::Response> {
-        let paths: Vec<PathBuf> = inputs
-            .iter()
-            .filter_map(Input::path)
-            .map(Path::to_owned)
-            .collect();
+    pub(crate) fn ask<Q: Query>(
+        &mut self,
+        mut request: Q,
+        inputs: &[Input],
+    ) -> Result<Q::Response> {
+        let mut paths = Vec::new();
+        let may_ask_twice = self.fallback_local && self.server.is_some();
+        for (module, input) in request.modules_mut().into_iter().zip(inputs) {
+            match input.path() {
+                // A pipe can be read only once.
+                Some(path) if may_ask_twice && path.metadata().is_ok_and(|it| !it.is_file()) => {
+                    module.source = Some(Source::Content(input::read(path)?.into()));
+                }
+                Some(path) if module.source.is_none() => paths.push(path.to_owned()),
+                _ => {}
+            }
+        }
         let digest = inputs.iter().find(|input| input.is_digest());
         let Some(server) = &self.server else {
             if let Some(Input { name, .. }) = digest {
@@ -80,10 +103,14 @@ impl Backend {
             server.call(async |client| client.query_files(request, &paths).await),
             spare,
         ) {
-            (Err(failure), Some(request)) if failure.cause == Cause::Unreachable => {
-                output::warn(&format!("answering locally: {}", failure.message));
+            (Err(failure), Some(request)) if !is_the_files_fault(&failure) => {
                 self.server = None;
-                self.ask(request, inputs)
+                let local = self.ask(request, inputs);
+                // A request that is wrong in itself is refused here in the same words.
+                if !(local.as_ref()).is_err_and(|local| local.message == failure.message) {
+                    warn_of_fallback(&failure);
+                }
+                local
             }
             (result, _) => result,
         }

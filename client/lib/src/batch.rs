@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use tonic::Status;
 
 use crate::channel::Connection;
-use crate::failover::retry_delay;
+use crate::setback::may_pass;
 use crate::{Error, Query, v1};
 
 type Outcome<Q> = Result<<Q as Query>::Response, Status>;
@@ -70,7 +70,7 @@ impl<Q: Query> Batch<Q> {
                 None => Err(response.status.unwrap_or_default().into()),
             };
             match outcome {
-                Err(status) if retry_delay(&status).is_some() => passing = Some(status),
+                Err(status) if may_pass(&status) => passing = Some(status),
                 outcome => self.settle(response.id, outcome),
             }
         }

@@ -5,15 +5,12 @@ use std::time::Duration;
 
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
+use crate::address::{self, Credentials};
 use crate::channel::{Bearer, Connection};
 use crate::error::root_cause;
-use crate::failover::Failover;
+use crate::failover::{Failover, LONG_SILENCE, Policy};
 use crate::upload::ProgressSink;
 use crate::{Client, Error, Progress};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// A server that has frozen in the middle of a call is noticed after twice this.
-const KEEPALIVE: Duration = Duration::from_secs(10);
 
 /// Made by [`Client::builder`].
 #[must_use]
@@ -22,29 +19,33 @@ pub struct Builder {
     token: Option<String>,
     authority: Option<Certificate>,
     identity: Option<Identity>,
-    timeout: Duration,
-    retries: u32,
+    policy: Policy,
     progress: Option<ProgressSink>,
 }
 
 impl Client {
     /// Each endpoint is `HOST:PORT`, `http://HOST:PORT` or `https://HOST:PORT`. They are tried in
-    /// order, and the client stays with one for as long as it answers.
+    /// order, and the client stays with one for as long as it answers. It leaves one that has been
+    /// silent for two or three seconds.
     pub fn builder(endpoints: impl IntoIterator<Item = impl Into<String>>) -> Builder {
         Builder {
             endpoints: endpoints.into_iter().map(Into::into).collect(),
             token: None,
             authority: None,
             identity: None,
-            timeout: Duration::from_secs(120),
-            retries: 5,
+            policy: Policy {
+                timeout: Duration::from_secs(120),
+                retries: 5,
+                has_fallback: false,
+            },
             progress: None,
         }
     }
 }
 
 impl Builder {
-    /// Sends a bearer token with every call.
+    /// Sends a bearer token with every call. Without TLS, each endpoint must be on loopback or
+    /// begin with `http://`.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());
         self
@@ -66,17 +67,24 @@ impl Builder {
         self
     }
 
-    /// How long one attempt at a call may take; two minutes by default. An upload gets a second
-    /// more for each MiB.
+    /// How long one attempt at a call may take, and how long a busy server is waited for; two
+    /// minutes by default. An upload gets a second more for each MiB.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.policy.timeout = timeout;
         self
     }
 
     /// How often to go through the endpoints again once all have failed; 5 by default, which waits
-    /// about a second in all.
+    /// about a second in all. Waiting for a busy server does not count.
     pub fn retries(mut self, retries: u32) -> Self {
-        self.retries = retries;
+        self.policy.retries = retries;
+        self
+    }
+
+    /// Says that the caller can do without a server. A call then fails once the servers have been
+    /// silent, unreachable or busy for about four seconds.
+    pub fn has_fallback(mut self, has_fallback: bool) -> Self {
+        self.policy.has_fallback = has_fallback;
         self
     }
 
@@ -95,15 +103,20 @@ impl Builder {
         if self.endpoints.is_empty() {
             return Err(Error::Config("no server was given".into()));
         }
+        // This comes before any message that repeats an address.
+        if self.endpoints.iter().any(|address| address.contains('@')) {
+            let cause = "a server's address cannot hold a user or a password; give a token instead";
+            return Err(Error::Config(cause.into()));
+        }
         let bearer = Bearer::new(self.token.as_deref())?;
         let connect = |address: &String| {
             let endpoint = self
                 .endpoint(address)
                 .map_err(|cause| Error::Config(format!("server '{address}': {cause}")))?;
             Ok(Connection::new(
-                endpoint.connect_lazy(),
+                endpoint,
                 bearer.clone(),
-                self.timeout,
+                self.policy.timeout,
             ))
         };
         let connections = self
@@ -112,32 +125,20 @@ impl Builder {
             .map(connect)
             .collect::<Result<_, Error>>()?;
         Ok(Client::new(
-            Failover::new(connections, self.endpoints.join(", "), self.retries),
+            Failover::new(connections, self.endpoints.join(", "), self.policy),
             self.progress,
         ))
     }
 
     fn endpoint(&self, address: &str) -> Result<Endpoint, String> {
-        let has_tls_settings = self.authority.is_some() || self.identity.is_some();
-        let (is_tls, host) = match address.trim().split_once("://") {
-            None => (has_tls_settings, address.trim()),
-            Some(("https" | "grpcs", host)) => (true, host),
-            Some(("http" | "grpc", _)) if has_tls_settings => {
-                return Err("TLS settings need https://".into());
-            }
-            Some(("http" | "grpc", host)) => (false, host),
-            Some(_) => return Err("the scheme must be http or https".into()),
+        let credentials = Credentials {
+            has_token: self.token.is_some(),
+            has_tls_settings: self.authority.is_some() || self.identity.is_some(),
         };
-        let describe = |error: tonic::transport::Error| {
-            root_cause(&error).unwrap_or_else(|| error.to_string())
-        };
-        let scheme = if is_tls { "https" } else { "http" };
-        let endpoint = Endpoint::from_shared(format!("{scheme}://{host}"))
-            .map_err(describe)?
-            .connect_timeout(self.timeout.min(CONNECT_TIMEOUT))
-            .http2_keep_alive_interval(KEEPALIVE)
-            .keep_alive_timeout(KEEPALIVE);
-        if !is_tls {
+        // There are no HTTP/2 pings, because many peers close a connection that sends them often.
+        let endpoint =
+            Endpoint::from(address::parse(address, credentials)?).connect_timeout(LONG_SILENCE);
+        if endpoint.uri().scheme_str() != Some("https") {
             return Ok(endpoint);
         }
         let mut tls = match &self.authority {
@@ -148,7 +149,7 @@ impl Builder {
             tls = tls.identity(identity.clone());
         }
         endpoint
-            .tls_config(tls.timeout(self.timeout.min(CONNECT_TIMEOUT)))
-            .map_err(describe)
+            .tls_config(tls)
+            .map_err(|error| root_cause(&error).unwrap_or_else(|| error.to_string()))
     }
 }

@@ -11,7 +11,7 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
 use crate::batch::Batch;
-use crate::channel::Connection;
+use crate::channel::{Connection, HEALTH_CHECK};
 use crate::failover::Failover;
 use crate::hashing::{self, Contents, LocalFile};
 use crate::upload::{self, ProgressSink};
@@ -101,10 +101,7 @@ impl Client {
     /// Whether the first server that answers is ready for calls. This needs no token.
     pub async fn health(&self) -> Result<bool, Error> {
         let response: HealthCheckResponse = self
-            .call(
-                "/grpc.health.v1.Health/Check",
-                HealthCheckRequest::default(),
-            )
+            .call(HEALTH_CHECK, HealthCheckRequest::default())
             .await?;
         Ok(response.status() == ServingStatus::Serving)
     }

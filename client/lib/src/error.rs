@@ -21,12 +21,20 @@ pub enum Error {
         /// What the system said.
         source: io::Error,
     },
-    /// No server answered, or all stayed busy, through all retries.
+    /// No server answered, through all retries.
     #[error("cannot reach {endpoints}: {cause}")]
     Unreachable {
         /// The endpoints that were tried.
         endpoints: String,
         /// The cause of the last failure.
+        cause: String,
+    },
+    /// A server is there, but it had no answer in time.
+    #[error("{endpoints} stayed busy: {cause}")]
+    Busy {
+        /// The endpoints that were tried.
+        endpoints: String,
+        /// What the server said last.
         cause: String,
     },
     /// A server refused the call, and repeating it would not help.

@@ -3,15 +3,29 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep};
 use tonic::{Code, Status};
-use tonic_types::StatusExt;
 
 use crate::Error;
 use crate::channel::Connection;
-use crate::error::root_cause;
+use crate::setback::Setback;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// How long a server may be silent while another could be asked. It doubles with each round.
+const SHORT_SILENCE: Duration = Duration::from_millis(2250);
+/// How long a server may be silent before a new connection is tried, when there is no other.
+pub(crate) const LONG_SILENCE: Duration = Duration::from_secs(20);
+/// A caller that has a fallback waits this long for all silent servers together, or for busy ones.
+const FALLBACK_PATIENCE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Policy {
+    pub timeout: Duration,
+    pub retries: u32,
+    pub has_fallback: bool,
+}
 
 pub(crate) struct Failover {
     connections: Vec<Connection>,
@@ -19,30 +33,48 @@ pub(crate) struct Failover {
     description: String,
     /// The endpoint that answered last. Staying there matters while replicas cannot share uploads.
     preferred: AtomicUsize,
-    retries: u32,
+    policy: Policy,
 }
 
-/// The least time to wait before repeating a call that failed so; `None` where that cannot help.
-pub(crate) fn retry_delay(status: &Status) -> Option<Duration> {
-    match status.code() {
-        Code::ResourceExhausted => status.get_details_retry_info()?.retry_delay,
-        // A broken connection shows as any of these, depending on when it broke.
-        Code::Unavailable
-        | Code::DeadlineExceeded
-        | Code::Cancelled
-        | Code::Unknown
-        | Code::Internal => Some(Duration::ZERO),
-        _ => None,
+/// How the last attempt at each endpoint failed.
+struct Setbacks(Vec<Option<(Setback, Status)>>);
+
+impl Setbacks {
+    /// The first endpoint whose setback is `wanted`.
+    fn find(&self, wanted: impl Fn(Setback) -> bool) -> Option<(usize, Setback, &Status)> {
+        let mut all = self.0.iter().enumerate();
+        all.find_map(|(at, last)| {
+            let (setback, status) = last.as_ref()?;
+            wanted(*setback).then_some((at, *setback, status))
+        })
+    }
+
+    fn has(&self, wanted: Setback) -> bool {
+        self.find(|setback| setback == wanted).is_some()
+    }
+
+    fn busy_for(&self) -> Option<Duration> {
+        let delay = |(setback, _): &(Setback, Status)| match setback {
+            Setback::Busy(delay) => Some(*delay),
+            _ => None,
+        };
+        self.0.iter().flatten().filter_map(delay).min()
+    }
+
+    /// A silent server is not waited for again while another is known to live.
+    fn should_skip(&self, at: usize) -> bool {
+        matches!(self.0[at], Some((Setback::Silent, _)))
+            && (self.busy_for().is_some() || self.has(Setback::Unknown))
     }
 }
 
 impl Failover {
-    pub(crate) fn new(connections: Vec<Connection>, description: String, retries: u32) -> Self {
+    pub(crate) fn new(connections: Vec<Connection>, description: String, policy: Policy) -> Self {
         Self {
             connections,
             description,
             preferred: AtomicUsize::new(0),
-            retries,
+            policy,
         }
     }
 
@@ -54,12 +86,18 @@ impl Failover {
         F: Future<Output = Result<T, Error>>,
     {
         let count = self.connections.len();
-        let mut round = 0;
+        let mut setbacks = Setbacks(vec![None; count]);
+        let (mut round, mut retries) = (0, 0);
+        let (mut waiting_since, mut is_first_failure) = (Instant::now(), true);
         loop {
             let first = self.preferred.load(Ordering::Relaxed);
-            let (mut passing, mut unknown) = (None, None);
             for at in (first..first + count).map(|at| at % count) {
-                let status = match attempt(&self.connections[at]).await {
+                if setbacks.should_skip(at) {
+                    continue;
+                }
+                let connection = &self.connections[at];
+                let outcome = connection.while_alive(self.silence(retries), attempt(connection));
+                let status = match outcome.await {
                     Ok(answer) => {
                         self.preferred.store(at, Ordering::Relaxed);
                         return Ok(answer);
@@ -67,29 +105,79 @@ impl Failover {
                     Err(Error::Refused(status)) => status,
                     Err(error) => return Err(error),
                 };
-                match (status.code(), retry_delay(&status)) {
-                    // Another replica may know what this one does not, even one that is away now.
-                    (Code::FailedPrecondition | Code::NotFound, _) => unknown = Some(status),
-                    (_, Some(delay)) => passing = Some((status, delay)),
-                    (_, None) => return Err(status.into()),
+                let Some(setback) = Setback::of(&status) else {
+                    self.preferred.store(at, Ordering::Relaxed);
+                    return Err(status.into());
+                };
+                // The time of a long upload that then broke off was work, not waiting.
+                let was_waiting =
+                    setback == Setback::Silent || status.code() == Code::DeadlineExceeded;
+                if std::mem::take(&mut is_first_failure) && !was_waiting {
+                    waiting_since = Instant::now();
                 }
+                if setback == Setback::Silent {
+                    self.preferred.store((at + 1) % count, Ordering::Relaxed);
+                }
+                setbacks.0[at] = Some((setback, status));
             }
-            match (passing, unknown) {
-                (Some((_, delay)), _) if round < self.retries => {
-                    tokio::time::sleep(pause(round, delay)).await
+
+            let time_left = self.longest_wait().saturating_sub(waiting_since.elapsed());
+            let least_pause = match setbacks.busy_for() {
+                None if self.may_retry(&setbacks, retries) => {
+                    retries += 1;
+                    Some(Duration::ZERO)
                 }
-                (_, Some(unknown)) => return Err(unknown.into()),
-                (passing, None) => return Err(self.unreachable(passing.map(|(status, _)| status))),
+                delay => delay,
+            };
+            match least_pause {
+                Some(least) if least < time_left => sleep(pause(round, least).min(time_left)).await,
+                _ => return Err(self.give_up(&setbacks)),
             }
             round += 1;
         }
     }
 
-    fn unreachable(&self, last: Option<Status>) -> Error {
-        let cause =
-            last.map(|status| root_cause(&status).unwrap_or_else(|| status.message().to_owned()));
+    fn silence(&self, retries: u32) -> Duration {
+        match (self.policy.has_fallback, self.connections.len()) {
+            (true, count) => SHORT_SILENCE.min(FALLBACK_PATIENCE / count as u32),
+            (false, 1) => LONG_SILENCE,
+            (false, _) => LONG_SILENCE.min(SHORT_SILENCE * (1 << retries.min(8))),
+        }
+    }
+
+    fn longest_wait(&self) -> Duration {
+        match self.policy.has_fallback {
+            true => self.policy.timeout.min(FALLBACK_PATIENCE),
+            false => self.policy.timeout,
+        }
+    }
+
+    /// Whether to go round again although no server is busy.
+    fn may_retry(&self, setbacks: &Setbacks, retries: u32) -> bool {
+        let may_return = match setbacks.has(Setback::Silent) {
+            true if self.policy.has_fallback => false,
+            true if !setbacks.has(Setback::Unknown) => true,
+            // A replica that is away now may know what the others do not.
+            _ => setbacks.has(Setback::Broken),
+        };
+        may_return && retries < self.policy.retries
+    }
+
+    /// Reports the setback that says the most.
+    fn give_up(&self, setbacks: &Setbacks) -> Error {
+        let endpoints = self.description.clone();
+        let describe = |(at, _, status): (usize, _, &Status)| self.connections[at].describe(status);
+        if let Some(busy) = setbacks.find(|setback| matches!(setback, Setback::Busy(_))) {
+            let cause = describe(busy);
+            return Error::Busy { endpoints, cause };
+        }
+        if let Some((.., status)) = setbacks.find(|setback| setback == Setback::Unknown) {
+            return status.clone().into();
+        }
+        let untrusted = setbacks.find(|setback| setback == Setback::Untrusted);
+        let cause = untrusted.or_else(|| setbacks.find(|_| true)).map(describe);
         Error::Unreachable {
-            endpoints: self.description.clone(),
+            endpoints,
             cause: cause.unwrap_or_default(),
         }
     }
@@ -98,37 +186,22 @@ impl Failover {
 /// Jitter keeps a farm's workers from coming back all at once.
 fn pause(round: u32, least: Duration) -> Duration {
     let backoff = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(round));
-    let pause = backoff.max(least.saturating_mul(2)).min(LONGEST_PAUSE);
-    pause.mul_f64(0.5 + fastrand::f64() / 2.0)
+    let longest = backoff.min(LONGEST_PAUSE).max(least.saturating_mul(2));
+    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 #[cfg(test)]
 mod tests {
-    use tonic_types::ErrorDetails;
-
     use super::*;
-
-    #[test]
-    fn a_busy_server_is_retried_and_a_limit_is_not() {
-        let delay = Duration::from_millis(300);
-        let busy = Status::with_error_details(
-            Code::ResourceExhausted,
-            "",
-            ErrorDetails::with_retry_info(Some(delay)),
-        );
-        assert_eq!(retry_delay(&busy), Some(delay));
-        assert_eq!(retry_delay(&Status::resource_exhausted("too large")), None);
-        assert_eq!(retry_delay(&Status::unauthenticated("")), None);
-    }
 
     #[test]
     fn pauses_grow_within_bounds_and_honour_the_server() {
         fastrand::seed(7);
-        let asked = Duration::from_millis(500);
+        let asked = Duration::from_secs(7);
         for _ in 0..100 {
             assert!((FIRST_PAUSE * 4..=FIRST_PAUSE * 8).contains(&pause(3, Duration::ZERO)));
-            assert!(pause(0, asked) >= asked);
-            assert!(pause(u32::MAX, Duration::MAX) <= LONGEST_PAUSE);
+            assert!((asked..=asked * 2).contains(&pause(0, asked)));
+            assert!(pause(u32::MAX, Duration::ZERO) <= LONGEST_PAUSE);
         }
     }
 }

@@ -143,10 +143,18 @@ fn hash_file(
     while hasher.count() < metadata.len() {
         let length = PIECE_BYTES.min(metadata.len() - hasher.count()) as usize;
         buffer.resize(buffer.len().max(length), 0);
-        file.read_exact(&mut buffer[..length])?;
+        read_piece(&mut file, &mut buffer[..length])?;
         hasher.update(&buffer[..length]);
     }
     Ok(None)
+}
+
+/// Fills `piece` from a file whose length said that it has that much left.
+pub(crate) fn read_piece(file: &mut File, piece: &mut [u8]) -> io::Result<()> {
+    file.read_exact(piece).map_err(|error| match error.kind() {
+        kind @ io::ErrorKind::UnexpectedEof => io::Error::new(kind, "it shrank while it was read"),
+        _ => error,
+    })
 }
 
 pub(crate) fn unreadable(path: &Path, source: io::Error) -> Error {

@@ -1,7 +1,7 @@
 //! The client of the subtarget build cache.
 //!
-//! It sends digests first and uploads only what the server lacks. It retries with jittered backoff
-//! and moves to the next endpoint when one fails.
+//! It sends digests first and uploads only what the server lacks. It waits for a busy server,
+//! retries with jittered backoff, and moves to the next endpoint when one fails or falls silent.
 //!
 //! ```no_run
 //! use subtarget_client::{Client, v1};
@@ -22,6 +22,7 @@
 //! # }
 //! ```
 
+mod address;
 mod batch;
 mod builder;
 mod channel;
@@ -30,6 +31,9 @@ mod codec;
 mod error;
 mod failover;
 mod hashing;
+mod setback;
+mod socket;
+mod tls_advice;
 mod upload;
 
 pub use builder::Builder;

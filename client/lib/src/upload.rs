@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,8 +15,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
 use crate::channel::Connection;
-use crate::failover::retry_delay;
 use crate::hashing::{self, Contents, LocalFile};
+use crate::setback::may_pass;
 use crate::v1::{self, UploadModulesRequest};
 use crate::{Error, Query};
 
@@ -68,53 +67,66 @@ pub(crate) async fn send_missing(
     files: &[LocalFile],
     progress: Option<&ProgressSink>,
 ) -> Result<Upload, Error> {
-    let request = v1::FindMissingModulesRequest {
-        digests: files.iter().map(|file| file.digest.clone()).collect(),
-    };
-    let found: v1::FindMissingModulesResponse = connection
-        .unary(
-            v1::FindMissingModulesRequest::PATH,
-            request.encode_to_vec().into(),
-        )
-        .await?;
-    let mut missing: HashSet<&str> = found.missing.iter().map(|digest| &*digest.hash).collect();
-    let to_send: Vec<LocalFile> = files
-        .iter()
-        .filter(|file| missing.remove(&*file.digest.hash))
-        .cloned()
-        .collect();
-    let (sent_files, sent_bytes) = (to_send.len(), to_send.iter().map(size).sum());
-    let sent = match sent_files {
-        0 => v1::UploadModulesResponse::default(),
-        _ => send(connection, to_send, sent_bytes, progress.cloned()).await?,
-    };
+    let mut statuses = HashMap::<String, v1::ItemStatus>::new();
+    let (mut sent_files, mut sent_bytes) = (0, 0);
+    let (mut to_send, mut shared) = (missing(connection, files).await?, false);
+    while !to_send.is_empty() {
+        let bytes = to_send.iter().map(size).sum();
+        if sent_files == 0 {
+            (sent_files, sent_bytes) = (to_send.len(), bytes);
+        }
+        let status = match send(connection, to_send.clone(), bytes, progress.cloned()).await {
+            Ok(sent) => {
+                let status = |file: v1::UploadedFile| Some((file.digest?.hash, file.status?));
+                statuses.extend(sent.files.into_iter().filter_map(status));
+                shared = sent.shared;
+                break;
+            }
+            Err(Error::Refused(status)) => status,
+            Err(error) => return Err(error),
+        };
+        // The server ends an upload at a file that is too large, and keeps the files before it.
+        let position = Fault::of(&status).and_then(|fault| fault.input);
+        let Some(position) = position.filter(|&position| position < to_send.len()) else {
+            return Err(status.into());
+        };
+        statuses.insert(to_send.remove(position).digest.hash, status.into());
+        to_send = missing(connection, &to_send).await?;
+    }
 
-    let statuses = sent
-        .files
-        .iter()
-        .filter_map(|file| Some((&*file.digest.as_ref()?.hash, file.status.as_ref()?)));
-    let statuses: HashMap<&str, &v1::ItemStatus> = statuses.collect();
     let files = files.iter().map(|file| v1::UploadedFile {
         name: file.name.clone(),
         digest: Some(file.digest.clone()),
         status: Some(match statuses.get(&*file.digest.hash) {
-            Some(&status) => Fault::relocate(status.clone().into(), file.input).into(),
+            Some(status) => Fault::relocate(status.clone().into(), file.input).into(),
             None => v1::ItemStatus::default(),
         }),
     });
     let response = v1::UploadModulesResponse {
         files: files.collect(),
-        shared: sent.shared,
+        shared,
     };
     let upload = Upload {
         response,
         sent_files,
         sent_bytes,
     };
-    let passing = upload
-        .refusals()
-        .find(|status| retry_delay(status).is_some());
+    let passing = upload.refusals().find(may_pass);
     passing.map_or(Ok(upload), |status| Err(status.into()))
+}
+
+/// The distinct files that the server lacks.
+async fn missing(connection: &Connection, files: &[LocalFile]) -> Result<Vec<LocalFile>, Status> {
+    let request = v1::FindMissingModulesRequest {
+        digests: files.iter().map(|file| file.digest.clone()).collect(),
+    };
+    let (path, request) = (v1::FindMissingModulesRequest::PATH, request.encode_to_vec());
+    let found: v1::FindMissingModulesResponse = connection.unary(path, request.into()).await?;
+    let mut missing: HashSet<&str> = found.missing.iter().map(|digest| &*digest.hash).collect();
+    let files = files
+        .iter()
+        .filter(|file| missing.remove(&*file.digest.hash));
+    Ok(files.cloned().collect())
 }
 
 fn size(file: &LocalFile) -> u64 {
@@ -151,7 +163,9 @@ async fn send(
     let extra_time = Duration::from_secs(total_bytes >> 20);
     let mut stub = connection.stub();
     // Unboxed, the compiler cannot prove that callers' futures are `Send`.
-    let call = stub.upload_modules(messages).boxed();
+    let call = stub
+        .upload_modules(connection.request(extra_time, messages))
+        .boxed();
     let response = connection.in_time(extra_time, call).await?;
     // A file that could not be read ended the stream early; that is the cause to report.
     hashing::joined(reading).await?;
@@ -170,10 +184,9 @@ fn read_in_chunks(
             let mut opened =
                 File::open(&path).map_err(|source| hashing::unreadable(&path, source))?;
             Box::new(move |length| {
-                // A file that has shrunk since it was hashed gives short chunks; the server says so.
-                let mut chunk = Vec::with_capacity(length);
-                let read = opened.by_ref().take(length as u64).read_to_end(&mut chunk);
-                read.map(|_| chunk.into())
+                let mut chunk = vec![0; length];
+                let read = hashing::read_piece(&mut opened, &mut chunk);
+                read.map(|()| chunk.into())
                     .map_err(|source| hashing::unreadable(&path, source))
             })
         }

@@ -52,7 +52,8 @@ fn tokens_come_from_a_file_or_the_environment() {
         )
     };
     merge("", &[]).expect(2, &["--token-file"]);
-    merge("--fallback-local", &[("SUBTARGET_TOKEN", "wrong")]).expect(2, &["token"]);
+    merge("--fallback-local", &[("SUBTARGET_TOKEN", "wrong")])
+        .expect(0, &["answering locally", "token"]);
     merge("--token-file tokens", &[("SUBTARGET_TOKEN", "wrong")]).expect(0, &[]);
     merge(
         "",
@@ -64,6 +65,43 @@ fn tokens_come_from_a_file_or_the_environment() {
     .expect(0, &[]);
     merge("", &[("SUBTARGET_TOKEN_FILE", "tokens")]).expect(0, &[]);
     merge("--token-file /dev/null", &[]).expect(2, &["holds no token"]);
+}
+
+#[test]
+fn no_secret_leaves_by_accident() {
+    let folder = workspace();
+    let with =
+        |line: &str, name: &str, value: &str| feed(command(&folder, line).env(name, value), b"");
+    // Nothing is sent, so the name is never looked up.
+    with(
+        "subtarget merge app.ll --server cache.invalid:1",
+        "SUBTARGET_TOKEN",
+        "s3cret",
+    )
+    .expect(2, &["https://cache.invalid:1", "http://cache.invalid:1"]);
+
+    for (line, name, status) in [
+        ("subtarget merge --help", "SUBTARGET_SERVER", 0),
+        ("subtarget merge app.ll", "SUBTARGET_SERVER", 2),
+        ("subtarget serve --help", "SUBTARGET_SHARED_CACHE", 0),
+        (
+            "subtarget serve --listen 127.0.0.1:0",
+            "SUBTARGET_SHARED_CACHE",
+            2,
+        ),
+    ] {
+        let ended = with(line, name, "http://user:s3cret,s3cret@127.0.0.1:1").expect(status, &[]);
+        assert!(!(ended.stdout + &ended.stderr).contains("s3cret"), "{line}");
+    }
+}
+
+#[test]
+fn what_is_over_a_servers_limit_is_answered_locally() {
+    let folder = workspace();
+    let server = Server::start(&folder, "--max-file 100B");
+    let line = format!("subtarget merge app.ll --server {}", server.address);
+    run(&folder, &line).expect(2, &["--max-file"]);
+    run(&folder, &format!("{line} --fallback-local")).expect(0, &["answering locally"]);
 }
 
 #[test]
@@ -96,6 +134,9 @@ fn an_unreachable_server_is_exit_3_unless_there_is_another_way() {
         "merge app.ll soft-float.ll --server {dead} --fallback-local"
     ))
     .expect(1, &["answering locally", "abi-mismatch"]);
+    let piped = format!("subtarget merge app.ll /dev/stdin --server {dead} --fallback-local");
+    let soft_float = fs::read(folder.path().join("soft-float.ll")).unwrap();
+    feed(&mut command(&folder, &piped), &soft_float).expect(1, &["abi-mismatch"]);
 
     let server = Server::start(&folder, "");
     let json = run(&format!(
