@@ -89,12 +89,25 @@ impl Server {
     }
 }
 
+/// `[::]` means every address of both families, whatever the system's default, and on a kernel
+/// without IPv6 too.
+fn socket_for(address: SocketAddr) -> std::io::Result<(TcpSocket, SocketAddr)> {
+    if address.is_ipv4() {
+        return Ok((TcpSocket::new_v4()?, address));
+    }
+    match TcpSocket::new_v6() {
+        Ok(socket) => {
+            socket2::SockRef::from(&socket).set_only_v6(false)?;
+            Ok((socket, address))
+        }
+        Err(_) if address.ip().is_unspecified() => socket_for(([0_u8; 4], address.port()).into()),
+        Err(error) => Err(error),
+    }
+}
+
 fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), StartError> {
     let bind = || {
-        let socket = match address {
-            SocketAddr::V4(_) => TcpSocket::new_v4()?,
-            SocketAddr::V6(_) => TcpSocket::new_v6()?,
-        };
+        let (socket, address) = socket_for(address)?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         let bound = socket.local_addr()?;
