@@ -19,6 +19,10 @@ pub mod v1 {
     tonic::include_proto!("subtarget.v1");
 }
 
+/// The request header that names the caller's job in the server's log. Its value is UTF-8,
+/// percent-encoded.
+pub const LABEL_HEADER: &str = "subtarget-label";
+
 /// An encoded `FileDescriptorSet` of the API, comments included.
 pub const FILE_DESCRIPTOR_SET: &[u8] =
     include_bytes!(concat!(env!("OUT_DIR"), "/descriptor.binpb"));

@@ -29,18 +29,23 @@ pub fn is_unsafe(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The bearer tokens of a file: one a line, besides blank lines and `#` comments. The error about
-/// a token never shows it.
-pub fn tokens(file: impl Read) -> io::Result<Vec<Result<String, String>>> {
+/// Reads a text file as an editor saved it. Bytes that are no UTF-8 are kept.
+pub fn read(file: impl Read, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     let mut decoder = DecodeReaderBytesBuilder::new();
     let decoded = decoder.utf8_passthru(true).strip_bom(true).build(file);
-    decoded
-        .take(MAX_TOKEN_FILE_BYTES + 1)
-        .read_to_end(&mut text)?;
-    if text.len() as u64 > MAX_TOKEN_FILE_BYTES {
-        return Err(io::Error::other("larger than 16 MiB"));
+    decoded.take(max_bytes + 1).read_to_end(&mut text)?;
+    if text.len() as u64 > max_bytes {
+        let limit = max_bytes >> 20;
+        return Err(io::Error::other(format!("larger than {limit} MiB")));
     }
+    Ok(text)
+}
+
+/// The bearer tokens of a file: one a line, besides blank lines and `#` comments. The error about
+/// a token never shows it.
+pub fn tokens(file: impl Read) -> io::Result<Vec<Result<String, String>>> {
+    let text = read(file, MAX_TOKEN_FILE_BYTES)?;
     let text = String::from_utf8_lossy(&text);
     let lines = text.split(['\n', '\r']).map(str::trim);
     let tokens = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));

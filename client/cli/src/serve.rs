@@ -1,5 +1,6 @@
 //! `subtarget serve`.
 
+mod cas;
 mod setup;
 
 use std::net::SocketAddr;
@@ -37,6 +38,8 @@ pub(crate) struct Options {
     max_memory: u64,
     #[command(flatten, next_help_heading = "Shared cache")]
     shared: SharedOptions,
+    #[command(flatten, next_help_heading = "Remote Execution CAS")]
+    cas: cas::Options,
     #[command(flatten, next_help_heading = "Security")]
     security: SecurityOptions,
     #[command(flatten, next_help_heading = "Limits")]
@@ -220,6 +223,7 @@ impl Options {
             max_disk: self.max_disk,
             max_memory: self.max_memory,
             shared_cache: self.shared.config()?,
+            cas: self.cas.config(),
             metrics_listen: monitoring.metrics_listen,
             allow_anonymous: security.allow_anonymous,
             token_file: security.token_file,

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use subtarget_cache::SharedConfig;
 
+use crate::cas::CasConfig;
+
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
@@ -17,6 +19,7 @@ pub struct Config {
     pub max_disk: u64,
     pub max_memory: u64,
     pub shared_cache: Option<SharedConfig>,
+    pub cas: Option<CasConfig>,
     pub metrics_listen: Option<SocketAddr>,
     pub allow_anonymous: bool,
     pub token_file: Option<PathBuf>,
@@ -35,6 +38,7 @@ impl Config {
             max_disk: 10 * GIB,
             max_memory: GIB,
             shared_cache: None,
+            cas: None,
             metrics_listen: None,
             allow_anonymous: false,
             token_file: None,

@@ -12,6 +12,7 @@ mod naming;
 mod pipeline;
 mod question;
 mod reply;
+mod verdict;
 pub(crate) mod wire;
 
 pub(crate) use cached::Engine;

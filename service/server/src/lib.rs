@@ -4,6 +4,7 @@
 //! messages. It is internal to the `subtarget` binary.
 
 mod admission;
+mod cas;
 mod config;
 mod engine;
 mod failure;
@@ -13,6 +14,7 @@ mod rpc;
 mod transport;
 mod workers;
 
+pub use cas::CasConfig;
 pub use config::{Config, Limits, TlsFiles};
 pub use engine::answer_locally;
 pub use subtarget_cache::{IdentityFiles, STORE_FORMAT, SharedConfig};

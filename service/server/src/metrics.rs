@@ -23,12 +23,26 @@ pub(crate) struct Metrics {
     started: Instant,
     outcomes: Family<[Label; 2], Counter>,
     durations: Family<[Label; 1], Histogram, fn() -> Histogram>,
+    unsound_verdicts: Family<[Label; 1], Counter>,
+    cas_blobs: Family<[Label; 1], Counter>,
     calls: Counter,
     failed_calls: Counter,
     pub shed_calls: Counter,
     pub files_read: Counter,
     pub received_bytes: Counter,
     pub sent_bytes: Counter,
+}
+
+/// What became of a blob that was wanted from the CAS.
+#[derive(Clone, Copy)]
+pub(crate) enum CasOutcome {
+    Fetched,
+    Absent,
+    Failed,
+}
+
+impl CasOutcome {
+    const NAMES: [&str; 3] = ["fetched", "absent", "failed"];
 }
 
 /// Records the calls of one RPC.
@@ -54,6 +68,14 @@ impl CallMeter {
 
 impl Metrics {
     pub(crate) fn new() -> Self {
+        // Prometheus sees no increase in a series that begins at 1.
+        let at_zero = |label, values: &[&'static str]| {
+            let family = Family::<[Label; 1], Counter>::default();
+            for &value in values {
+                family.get_or_create_owned(&[(label, value)]);
+            }
+            family
+        };
         Self {
             started: Instant::now(),
             outcomes: Family::default(),
@@ -61,6 +83,8 @@ impl Metrics {
             durations: Family::new_with_constructor(|| {
                 Histogram::new(exponential_buckets(1e-5, 4.0, 12))
             }),
+            unsound_verdicts: at_zero("code", &crate::diagnostic_codes()),
+            cas_blobs: at_zero("outcome", &CasOutcome::NAMES),
             calls: Counter::default(),
             failed_calls: Counter::default(),
             shed_calls: Counter::default(),
@@ -82,6 +106,18 @@ impl Metrics {
         }
     }
 
+    pub(crate) fn count_unsound(&self, code: &str) {
+        let mut known = crate::diagnostic_codes().into_iter();
+        if let Some(code) = known.find(|known| *known == code) {
+            self.unsound_verdicts.get_or_create(&[("code", code)]).inc();
+        }
+    }
+
+    pub(crate) fn count_cas_blobs(&self, outcome: CasOutcome, count: usize) {
+        let labels = [("outcome", CasOutcome::NAMES[outcome as usize])];
+        self.cas_blobs.get_or_create(&labels).inc_by(count as u64);
+    }
+
     fn outcome(&self, rpc: &'static str, code: Code) -> Counter {
         self.outcomes
             .get_or_create_owned(&[("rpc", rpc), ("code", code_name(code))])
@@ -99,6 +135,16 @@ impl Metrics {
             "subtarget_call_duration_seconds",
             "Time to answer",
             self.durations.clone(),
+        );
+        registry.register(
+            "subtarget_unsound_verdicts",
+            "Verdicts with an error of this code",
+            self.unsound_verdicts.clone(),
+        );
+        registry.register(
+            "subtarget_cas_blobs",
+            "Blobs wanted from the CAS",
+            self.cas_blobs.clone(),
         );
         for (name, help, counter) in [
             (

@@ -23,6 +23,8 @@ mod start_error;
 mod tls;
 mod tokens;
 mod upload;
+mod verdict_log;
 
+pub(crate) use followed::Followed;
 pub use server::Server;
 pub use start_error::StartError;

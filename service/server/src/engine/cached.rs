@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 use subtarget_cache::{Cache, Key, Reach, Tier};
-use tonic::Status;
+use tonic::{Code, Status};
 
 use super::decision::{Decision, encode_named};
 use super::naming::Names;
@@ -14,9 +14,10 @@ use super::question::Question;
 use super::reply::{Answer, Reply};
 use super::wire;
 use crate::admission::{self, Admission, Reservation};
+use crate::cas::{Cas, CasClient};
 use crate::config::{Config, Limits};
 use crate::failure::Failure;
-use crate::files::{Catalog, Identified, Ingest, keys};
+use crate::files::{Catalog, Identified, Ingest, Source, keys};
 use crate::metrics::Metrics;
 use crate::workers::Workers;
 
@@ -37,6 +38,7 @@ pub(crate) struct Engine {
     pub workers: Workers,
     pub limits: Limits,
     pub(super) admission: Arc<Admission>,
+    pub(super) cas: Option<Arc<Cas>>,
     /// The bytes of records that one decision may use.
     record_allowance: u64,
     /// A larger response is not stored, because it would push too much else out of memory.
@@ -65,20 +67,24 @@ impl<R> From<Failure> for Unstored<R> {
 impl Engine {
     pub(crate) fn new(
         cache: Cache,
+        cas: Option<CasClient>,
         admission: Arc<Admission>,
         config: &Config,
         metrics: &Metrics,
     ) -> Self {
         let catalog = Catalog::new(cache.clone(), admission.clone());
         let (workers, files_read) = (Workers::new(), metrics.files_read.clone());
+        let ingest = Ingest::new(
+            catalog,
+            workers.clone(),
+            admission.clone(),
+            config,
+            files_read,
+        );
+        let connect = |client| Cas::new(client, ingest.clone(), admission.clone(), config, metrics);
         Self {
-            ingest: Ingest::new(
-                catalog,
-                workers.clone(),
-                admission.clone(),
-                config,
-                files_read,
-            ),
+            cas: cas.map(connect),
+            ingest,
             cache,
             workers,
             limits: config.limits,
@@ -89,6 +95,42 @@ impl Engine {
     }
 
     pub(super) async fn answer<Q: Question>(
+        &self,
+        rpc: u8,
+        request: Bytes,
+    ) -> Result<Answer, Status> {
+        let spare = self.cas.as_ref().map(|cas| (cas, request.clone()));
+        match (self.answer_from_cache::<Q>(rpc, request).await, spare) {
+            (Err(missing), Some((cas, request))) if missing.code() == Code::FailedPrecondition => {
+                Box::pin(self.answer_from_cas::<Q>(rpc, request, cas)).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// A file can prove missing as late as when its records are loaded, under a grant that a fetch
+    /// would wait for. So the call starts again.
+    async fn answer_from_cas<Q: Question>(
+        &self,
+        rpc: u8,
+        request: Bytes,
+        cas: &Arc<Cas>,
+    ) -> Result<Answer, Status> {
+        let decoded: Q = wire::decode(request.clone(), Q::NESTED_LIST, &self.limits)?;
+        let (_, names, sources) = Asked::detach(decoded, &[])?;
+        let by_digest = |(input, source)| match source {
+            Source::Digest(digest) => Some((input, digest)),
+            Source::Bytes(_) | Source::Path(_) => None,
+        };
+        let sources = sources.into_iter().enumerate();
+        let (inputs, digests): (Vec<usize>, Vec<_>) = sources.filter_map(by_digest).unzip();
+        if let Some((at, rejection)) = cas.fetch(&digests).await {
+            return Err(rejection.at(inputs[at]).naming(&names));
+        }
+        self.answer_from_cache::<Q>(rpc, request).await
+    }
+
+    async fn answer_from_cache<Q: Question>(
         &self,
         rpc: u8,
         request: Bytes,

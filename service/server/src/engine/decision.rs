@@ -7,6 +7,7 @@ use subtarget_readers::Kinds;
 
 use super::naming::Names;
 use super::question::Question;
+use super::verdict::{self, Unsound};
 use crate::config::Limits;
 use crate::failure::Failure;
 use crate::files::keys;
@@ -19,6 +20,12 @@ pub(crate) struct Decision {
     /// The response's texts are templates that wait for file names.
     pub needs_names: bool,
     pub response: Bytes,
+}
+
+/// A response as its caller gets it, but for `cache`.
+pub(super) struct Finished {
+    pub fields: Bytes,
+    pub unsound: Option<Box<Unsound>>,
 }
 
 impl Decision {
@@ -34,14 +41,15 @@ impl Decision {
     }
 
     /// The response, under the caller's file names. `decoded` saves decoding it.
-    pub(crate) fn named<Q: Question>(
+    pub(super) fn named<Q: Question>(
         &self,
         decoded: Option<Q::Response>,
         names: &[String],
         limits: &Limits,
-    ) -> Result<Bytes, Failure> {
+    ) -> Result<Finished, Failure> {
         if !self.needs_names {
-            return Ok(self.response.clone());
+            let (fields, unsound) = (self.response.clone(), None);
+            return Ok(Finished { fields, unsound });
         }
         let decoded = decoded.map_or_else(|| Q::Response::decode(self.response.clone()), Ok);
         let unreadable = |error| format!("a stored decision is unreadable: {error}");
@@ -55,9 +63,11 @@ pub(super) fn encode_named<Q: Question>(
     mut response: Q::Response,
     names: &[String],
     limits: &Limits,
-) -> Result<Bytes, Failure> {
+) -> Result<Finished, Failure> {
     Names::fill_in(names, limits, |names| Q::fill_names(&mut response, names))?;
-    Ok(response.encode_to_vec().into())
+    let unsound = verdict::conclude::<Q>(&mut response);
+    let fields = response.encode_to_vec().into();
+    Ok(Finished { fields, unsound })
 }
 
 impl Value for Decision {

@@ -7,7 +7,7 @@ use subtarget_cache::{Reach, Size};
 use subtarget_proto::v1;
 
 use super::cached::Engine;
-use super::decision::Decision;
+use super::decision::{Decision, Finished};
 use super::reply::{Answer, Reply};
 use super::wire;
 use crate::config::Limits;
@@ -15,7 +15,7 @@ use crate::failure::Failure;
 use crate::files::{Digest, keys};
 
 /// Builds the stored response of one RPC under the caller's file names.
-pub(super) type Named = fn(&Decision, &[String], &Limits) -> Result<Bytes, Failure>;
+pub(super) type Named = fn(&Decision, &[String], &Limits) -> Result<Finished, Failure>;
 
 pub(crate) fn parse_digests(digests: &[v1::Digest]) -> Result<Vec<Digest>, Failure> {
     let parse = |(at, digest)| Digest::parse(digest).map_err(|cause| Failure::malformed(at, cause));
@@ -25,6 +25,10 @@ pub(crate) fn parse_digests(digests: &[v1::Digest]) -> Result<Vec<Digest>, Failu
 pub(super) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
     let request: v1::FindMissingModulesRequest = wire::decode(request, None, &engine.limits)?;
     let digests = parse_digests(&request.digests)?;
+    if let Some(cas) = &engine.cas {
+        // A file that cannot be read stays missing, and its upload gets the reason.
+        cas.fetch(&digests).await;
+    }
     let known = engine.ingest.catalog.knows(&digests, Reach::Shared).await;
     let digests = request.digests.into_iter().zip(known.each);
     let missing = digests.filter_map(|(digest, is_known)| (!is_known).then_some(digest));

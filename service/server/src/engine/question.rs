@@ -1,11 +1,11 @@
 //! What a cached RPC has to provide.
 
-use subtarget_proto::Query;
 use subtarget_readers::Kinds;
 use subtarget_rules::Toolchain;
 use subtarget_rules::summary::FileSummary;
 
 use super::naming::Names;
+use super::verdict::Judgement;
 use crate::config::Limits;
 use crate::failure::Failure;
 use crate::files::Files;
@@ -19,7 +19,7 @@ pub(crate) struct Context<'a> {
 }
 
 /// The request of an RPC whose response is a pure function of the request and its files' contents.
-pub(crate) trait Question: Query {
+pub(crate) trait Question: Judgement {
     /// The number of the request's field whose entries hold lists of their own.
     const NESTED_LIST: Option<u32> = None;
 

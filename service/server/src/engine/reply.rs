@@ -8,6 +8,8 @@ use prost::encoding::{self, WireType};
 use subtarget_cache::{Key, Tier};
 use subtarget_proto::v1::{CacheInfo, cache_info};
 
+use super::decision::Finished;
+use super::verdict::Unsound;
 use crate::admission::Reservation;
 
 /// The number of the field `cache`, in every response that has one.
@@ -23,6 +25,7 @@ pub(crate) struct Answer {
 pub(crate) struct Reply {
     fields: Bytes,
     cache: Option<CacheInfo>,
+    unsound: Option<Box<Unsound>>,
 }
 
 impl Reply {
@@ -34,11 +37,12 @@ impl Reply {
         Self {
             fields: fields.into(),
             cache: None,
+            unsound: None,
         }
     }
 
     /// `tier` is where the decision was found, unless it was just made.
-    pub(crate) fn cached(fields: Bytes, key: &Key, tier: Option<Tier>) -> Self {
+    pub(super) fn cached(response: Finished, key: &Key, tier: Option<Tier>) -> Self {
         let level = match tier {
             None => cache_info::Tier::Unspecified,
             Some(Tier::Memory) => cache_info::Tier::Memory,
@@ -47,13 +51,19 @@ impl Reply {
         };
         let key = const_hex::encode(key.0);
         Self {
-            fields,
+            fields: response.fields,
+            unsound: response.unsound,
             cache: Some(CacheInfo {
                 key,
                 hit: tier.is_some(),
                 tier: level.into(),
             }),
         }
+    }
+
+    /// The key and the errors, where the response is an unsound verdict.
+    pub(crate) fn unsound(&self) -> Option<(&str, &Unsound)> {
+        Some((&self.cache.as_ref()?.key, self.unsound.as_ref()?))
     }
 
     pub(crate) fn len(&self) -> usize {

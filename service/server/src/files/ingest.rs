@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use prometheus_client::metrics::counter::Counter;
 use subtarget_cache::{Entry, Reach};
-use subtarget_proto::FaultKind;
 use subtarget_readers::{Kinds, Reader};
 
 use super::blob::Blob;
@@ -124,8 +123,7 @@ impl Ingest {
     fn read(&self, blob: &Blob, is_known: bool, entries: &mut Vec<Entry>) -> Outcome {
         let hashes = blob.hashes();
         if !hashes.matches(&blob.digest) {
-            let cause = "its bytes do not match its digest";
-            return Err(Rejection::new(FaultKind::Damaged, cause));
+            return Err(Rejection::wrong_digest());
         }
         if is_known {
             return Ok(None);

@@ -99,6 +99,8 @@ impl PartVisitor for Take<'_> {
     }
 }
 
+const WRONG_DIGEST: &str = "its bytes do not match its digest";
+
 /// Why a file has no records, wherever it stands in a request.
 #[derive(Clone, Debug)]
 pub(crate) struct Rejection {
@@ -114,6 +116,19 @@ impl Rejection {
             member: None,
             cause: cause.to_string(),
         }
+    }
+
+    pub(super) fn wrong_digest() -> Self {
+        Self::new(FaultKind::Damaged, WRONG_DIGEST)
+    }
+
+    /// Whether the bytes were not the file's, so that nothing is known of the file itself.
+    pub(crate) fn is_wrong_digest(&self) -> bool {
+        self.cause == WRONG_DIGEST
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.kind.is_unsupported()
     }
 
     /// The file, as the input at position `input`, and the cause.

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
-pub(super) struct Followed<T>(RwLock<Arc<T>>);
+pub(crate) struct Followed<T>(RwLock<Arc<T>>);
 
 impl<T: Send + Sync + 'static> Followed<T> {
     /// Starts with `value`, which was made from `contents`, and follows the files until the result
     /// is dropped. `reload` gets each new outcome of `read`, and returns a value to replace the old.
     ///
     /// Polling, unlike watching, also sees a file behind a swapped link, as Kubernetes mounts secrets.
-    pub(super) fn start<C: Clone + PartialEq + Send + 'static>(
+    pub(crate) fn start<C: Clone + PartialEq + Send + 'static>(
         value: T,
         contents: C,
         read: impl Fn() -> Result<C, String> + Send + 'static,
@@ -44,7 +44,7 @@ impl<T: Send + Sync + 'static> Followed<T> {
         thread.spawn(poll).map(|_| followed)
     }
 
-    pub(super) fn get(&self) -> Arc<T> {
+    pub(crate) fn get(&self) -> Arc<T> {
         let value = self.0.read().unwrap_or_else(PoisonError::into_inner);
         value.clone()
     }

@@ -11,6 +11,7 @@ use tonic::{Code, Status};
 use super::call::{Call, Deadline, is_grpc};
 use super::routes::{self, Route};
 use super::service::Service;
+use super::verdict_log::Label;
 use crate::metrics::{CallMeter, code_name};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -31,7 +32,7 @@ pub(super) async fn handle(service: Arc<Service>, request: Request) -> Response 
     }
     let path = request.uri().path();
     let (call, id) = (Call::new(path, request.headers()), request_id(&request));
-    let route = Route::of(path);
+    let (route, label) = (Route::of(path), Label::from_headers(request.headers()));
     let mut observed = Observed {
         meter: route.meter(&service),
         id: &id,
@@ -39,7 +40,7 @@ pub(super) async fn handle(service: Arc<Service>, request: Request) -> Response 
         deadline: call.deadline,
     };
     let outcome = match service.access.check(&call.caller, call.role) {
-        Ok(()) => routes::answer(&service, route, call, request.into_body()).await,
+        Ok(()) => routes::answer(&service, route, call, label, request.into_body()).await,
         Err(refusal) => Err(refusal.into()),
     };
     observed.finish(outcome.as_ref().err());

@@ -19,6 +19,7 @@ use super::call::Call;
 use super::inbound::Inbound;
 use super::outbound::{self, Outlet};
 use super::service::{Outgoing, Phase, Received, Service};
+use super::verdict_log::Label;
 use crate::engine::wire::{self, Field};
 use crate::engine::{Method, Reply};
 use crate::failure::Failure;
@@ -33,6 +34,7 @@ const BATCH_BYTES: usize = 16 << 10;
 pub(super) fn open(
     service: &Arc<Service>,
     call: Call,
+    label: Label,
     inbound: Inbound,
 ) -> Result<Response, Failure> {
     let (slot, shared) = (service.admission.stream()?, service.clone());
@@ -41,6 +43,7 @@ pub(super) fn open(
         let session = Session {
             service: &shared,
             call,
+            label,
             outlet: &outlet,
             waiting: JoinSet::new(),
             batch: BytesMut::new(),
@@ -66,6 +69,7 @@ enum Event {
 struct Session<'a> {
     service: &'a Arc<Service>,
     call: Call,
+    label: Label,
     outlet: &'a Outlet,
     waiting: JoinSet<Finished>,
     batch: BytesMut,
@@ -150,8 +154,8 @@ impl Session<'_> {
             method,
             started: Instant::now(),
         };
-        let service = self.service.clone();
-        let mut call = Box::pin(async move { service.call(method, request).await });
+        let (service, label) = (self.service.clone(), self.label.clone());
+        let mut call = Box::pin(async move { service.call(method, request, &label).await });
         if let Some(outcome) = call.as_mut().now_or_never() {
             return Ok(Some((item, outcome)));
         }

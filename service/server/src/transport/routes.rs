@@ -11,6 +11,7 @@ use tonic::Status;
 use super::call::Call;
 use super::inbound::{CallKind, Inbound};
 use super::service::Service;
+use super::verdict_log::Label;
 use super::{admin, health, outbound, reflection, resolve, upload};
 use crate::engine::{METHODS, Method};
 use crate::failure::Failure;
@@ -77,6 +78,7 @@ pub(super) async fn answer(
     service: &Arc<Service>,
     route: Route,
     call: Call,
+    label: Label,
     body: Body,
 ) -> Result<Response, Status> {
     let inbound = |kind| Inbound::new(service.clone(), call, kind, body);
@@ -89,7 +91,7 @@ pub(super) async fn answer(
                 // The slot comes only now, so that callers who never finish cannot hold them all.
                 let slot = request.memory.is_none().then(|| service.admission.call());
                 let _slot = slot.transpose()?;
-                service.call(method, request).await
+                service.call(method, request, &label).await
             };
             deadline.bound(answer).await?
         }
@@ -116,7 +118,14 @@ pub(super) async fn answer(
             let watch = health::watch(service, call, inbound(CallKind::Name));
             return Ok(Box::pin(deadline.bound(watch)).await?);
         }
-        Handler::Resolve => return Ok(resolve::open(service, call, inbound(CallKind::Stream))?),
+        Handler::Resolve => {
+            return Ok(resolve::open(
+                service,
+                call,
+                label,
+                inbound(CallKind::Stream),
+            )?);
+        }
         Handler::Reflect => return Ok(reflection::open(service, call, inbound(CallKind::Stream))?),
         Handler::Unknown => return Err(Failure::Unimplemented("there is no such method").into()),
     };

@@ -13,6 +13,7 @@ use super::service::{Phase, Service};
 use super::start_error::StartError;
 use super::tls::Tls;
 use super::{listener, routes};
+use crate::cas::CasClient;
 use crate::config::Config;
 use crate::engine::Engine;
 
@@ -37,6 +38,7 @@ impl Server {
         let access = Access::new(&config)?;
         let service = Arc::new(Service::new(&config, access, routes::paths()));
         let tls = config.tls.as_ref().map(Tls::follow).transpose()?;
+        let cas = config.cas.as_ref().map(CasClient::new).transpose()?;
         let mut listeners = JoinSet::new();
         let (socket, address) = bind(config.listen)?;
         listeners.spawn(listener::serve_grpc(socket, service.clone(), tls));
@@ -53,7 +55,7 @@ impl Server {
             shared: config.shared_cache.clone(),
         });
         let admission = service.admission.clone();
-        let engine = Engine::new(cache.await?, admission, &config, &service.metrics);
+        let engine = Engine::new(cache.await?, cas, admission, &config, &service.metrics);
         assert!(
             service.engine.set(engine).is_ok(),
             "nothing else sets the engine"

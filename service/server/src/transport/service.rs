@@ -11,6 +11,7 @@ use tonic::Status;
 
 use super::access::Access;
 use super::call::Deadline;
+use super::verdict_log::{self, Label};
 use crate::admission::{Admission, Reservation};
 use crate::config::{Config, Limits};
 use crate::engine::{Answer, Engine, METHODS, Method, Reply};
@@ -118,10 +119,12 @@ impl Service {
         &self,
         method: &Method,
         request: Received,
+        label: &Label,
     ) -> Result<Outgoing, Status> {
         let engine = self.engine().await;
         // The grant that the reply was built under lasts until the reply is parked.
         let Answer { reply, memory } = method.call(engine, request.bytes).await?;
+        verdict_log::record(&reply, self.meter(method).rpc, label, &self.metrics);
         if reply.len() <= SMALL_REPLY {
             return Ok(reply.into());
         }

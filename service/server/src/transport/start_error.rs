@@ -24,12 +24,14 @@ pub enum StartError {
     File { path: PathBuf, cause: io::Error },
     #[error("cannot use {files} for TLS: {cause}")]
     Tls { files: String, cause: String },
+    #[error("--cas: {0}")]
+    Cas(String),
     #[error(transparent)]
     Store(#[from] OpenError),
 }
 
 impl StartError {
-    pub(super) fn file(path: &Path, cause: io::Error) -> Self {
+    pub(crate) fn file(path: &Path, cause: io::Error) -> Self {
         Self::File {
             path: path.to_owned(),
             cause,

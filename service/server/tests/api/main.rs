@@ -1,6 +1,7 @@
 //! The API, end to end over loopback.
 
 mod cache;
+mod cas;
 mod client;
 mod credentials;
 mod harness;
