@@ -35,6 +35,13 @@ impl Budget {
         Ok(())
     }
 
+    /// Pays for all of `bytes` and returns their number, or else gives up what is left and returns 0.
+    pub(crate) fn take(&self, bytes: usize) -> usize {
+        let left = self.0.get().checked_sub(bytes);
+        self.0.set(left.unwrap_or(0));
+        left.map_or(0, |_| bytes)
+    }
+
     /// Pays for `count` values of type `T`.
     #[inline]
     pub(crate) fn charge_for<T>(&self, count: usize) -> Result<()> {

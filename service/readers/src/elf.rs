@@ -2,6 +2,7 @@
 
 mod addressing;
 mod build_attributes;
+pub(crate) mod code;
 mod dynamic;
 mod gcc_lto;
 mod library_symbols;

@@ -4,8 +4,8 @@ use get_size2::GetSize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtarget_rules::summary::{
-    Body, FileSummary, FunctionTable, Interfaces, ModuleSummary, References, Str, SymbolTable,
-    Symbols,
+    Body, CodeRecord, FileSummary, FunctionTable, Interfaces, ModuleSummary, References, Str,
+    SymbolTable, Symbols,
 };
 
 /// The last byte of a summary's cache key.
@@ -102,6 +102,7 @@ kinds! {
     Functions { functions: FunctionTable, tag: 0xb2, version: 2 }
     Symbols { symbols: SymbolTable, tag: 0xb3, version: 2 }
     Interfaces { interfaces: Interfaces, tag: 0xb4, version: 2 }
+    Code { code: CodeRecord, tag: 0xb5, version: 1 }
     LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 3 }
     References { references: References, tag: 0xb6, version: 1 }
 }
@@ -130,6 +131,10 @@ impl Kinds {
 
     pub const fn with(self, kind: Kind) -> Self {
         Self(self.0 | 1 << kind as u8)
+    }
+
+    pub const fn without(self, kind: Kind) -> Self {
+        Self(self.0 & !(1 << kind as u8))
     }
 
     pub const fn union(self, other: Self) -> Self {

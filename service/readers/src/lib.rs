@@ -7,6 +7,7 @@ mod archive;
 mod bitcode;
 mod budget;
 mod bytes;
+mod code;
 mod context;
 mod elf;
 mod error;
@@ -23,6 +24,7 @@ use std::ops::Range;
 use archive::Index;
 pub use archive::ThinArchive;
 use budget::Budget;
+pub use code::{CodeParts, Depth, read_code};
 use context::{Context, Memos};
 pub use elf::{Dynamic, ElfHeader};
 pub use error::{ReadError, ReadErrorKind};
@@ -98,6 +100,14 @@ pub fn module_ranges(bytes: &[u8]) -> Result<Vec<Range<usize>>, ReadError> {
 }
 
 fn read_module(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
+    let mut module = read_metadata(bytes, context)?;
+    if context.kinds.contains(Kind::Code) {
+        module.parts.code = code::record(bytes);
+    }
+    Ok(module)
+}
+
+fn read_metadata(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     match Format::of(bytes) {
         Format::Elf => elf::read(bytes, context),
         Format::Bitcode => bitcode::read(bytes, context),

@@ -4,6 +4,7 @@
 //! bulky and few rules need them; each holds one entry for every module of the summary, in order:
 //! [`FunctionTable`], [`Symbols`], [`References`] and [`Interfaces`].
 
+mod code;
 mod elf;
 mod ir;
 mod names;
@@ -15,6 +16,7 @@ mod symbols;
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
+pub use code::*;
 pub use elf::*;
 pub use ir::*;
 pub use names::*;
@@ -84,8 +86,7 @@ impl<'a> Module<'a> {
 
     /// Whether its code goes into a link's output, as that of a shared library does not.
     pub(crate) fn is_linked_in(self) -> bool {
-        self.elf()
-            .is_none_or(|elf| elf.kind == ElfKind::Relocatable)
+        self.elf().is_none_or(|elf| elf.kind.is_relocatable())
     }
 
     pub fn elf(self) -> Option<&'a ElfSummary> {

@@ -24,6 +24,11 @@ impl<T> Default for NameTable<T> {
 }
 
 impl<T: Copy> NameTable<T> {
+    pub(crate) const EMPTY: Self = Self {
+        names: String::new(),
+        entries: Vec::new(),
+    };
+
     pub fn reserve(&mut self, entries: usize, name_bytes: usize) {
         self.entries.reserve(entries);
         self.names.reserve(name_bytes);
