@@ -61,6 +61,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let modules = [&file];
     black_box(attributes::resolve(toolchain, &modules).unwrap());
     for baseline in ["", first] {
-        black_box(merge::merge(toolchain, &modules, baseline).ok());
+        let input = merge::MergeInput {
+            summary: &file,
+            symbols: &[],
+            dispatched: Default::default(),
+        };
+        let code = subtarget_rules::summary::DecodedCode::default();
+        black_box(merge::merge(toolchain, &[input], baseline, &code).ok());
     }
 });

@@ -8,7 +8,8 @@ use subtarget_rules::check::link::{InputState, Link, LinkInput, Linker, Options,
 use subtarget_rules::check::{attributes, merge};
 use subtarget_rules::function::{FloatOptions, LibraryStep, check_inlining, resolve_library};
 use subtarget_rules::summary::{
-    FileSummary, FunctionTable, Interfaces, Module, References, Symbols, from_bytes, to_bytes,
+    CodeRecord, DecodedCode, FileSummary, FunctionTable, Interfaces, Module, References, Symbols,
+    from_bytes, to_bytes,
 };
 use subtarget_rules::{Diagnostic, Toolchain, kernel};
 
@@ -16,7 +17,7 @@ use subtarget_rules::{Diagnostic, Toolchain, kernel};
 pub type Records = (
     FileSummary,
     Vec<FunctionTable>,
-    (Vec<Symbols>, Vec<References>),
+    (Vec<Symbols>, Vec<References>, Vec<CodeRecord>),
     Vec<Interfaces>,
 );
 
@@ -31,7 +32,7 @@ pub fn records(facts: Facts) -> Records {
     (
         facts.summary,
         facts.functions,
-        (facts.link_symbols, facts.references),
+        (facts.link_symbols, facts.references, facts.code),
         facts.interfaces,
     )
 }
@@ -59,16 +60,10 @@ pub fn ask_every_rule(records: &Records, choice: usize) {
     let baseline = BASELINES[choice / 2 % BASELINES.len()];
     let modules = [summary];
 
-    if let Ok(merged) = merge::merge(toolchain, &modules, baseline) {
-        render(&merged.diagnostics);
-        for overrides in &merged.overrides {
-            black_box(overrides.named(&functions[overrides.module.index]));
-        }
-    }
+    judge(toolchain, records, baseline);
     if let Ok(resolved) = attributes::resolve(toolchain, &modules) {
         render(&resolved.diagnostics);
     }
-    link(toolchain, records, baseline);
     black_box(kernel::lay_out_kernels(summary, interfaces).ok());
     let options = FloatOptions {
         unsafe_math: true,
@@ -85,14 +80,33 @@ pub fn ask_every_rule(records: &Records, choice: usize) {
     }
 }
 
+/// Asks the two questions that take a baseline.
+pub fn judge(toolchain: Toolchain, records: &Records, baseline: &str) {
+    let (summary, functions, (symbols, _, code), _) = records;
+    let code = DecodedCode::new([&code[..]]);
+    let input = merge::MergeInput {
+        summary,
+        symbols,
+        dispatched: Default::default(),
+    };
+    if let Ok(merged) = merge::merge(toolchain, &[input], baseline, &code) {
+        render(&merged.diagnostics);
+        for overrides in &merged.overrides {
+            black_box(overrides.named(&functions[overrides.module.index]));
+        }
+    }
+    link(toolchain, records, baseline);
+}
+
 /// Links the file with itself, lazily with some of its own symbols undefined and then whole.
 fn link(
     toolchain: Toolchain,
-    (summary, functions, (symbols, references), _): &Records,
+    (summary, functions, (symbols, references, code), _): &Records,
     baseline: &str,
 ) {
     let names = symbols.iter().flat_map(|symbols| symbols.table.iter());
     let undefined: Vec<_> = names.take(2).map(|(name, _)| name.to_owned()).collect();
+    let code = DecodedCode::new([&code[..]; 2]);
     let linkers = [
         None,
         Some(Linker::Gnu),
@@ -124,7 +138,7 @@ fn link(
             baseline,
             ..Link::default()
         };
-        if let Ok(verdict) = link.check() {
+        if let Ok(verdict) = link.check(&code) {
             render(&verdict.diagnostics);
         }
     }

@@ -16,7 +16,7 @@ pub(crate) use subtarget::{FunctionTarget, Subtarget};
 pub(crate) use triple::Triple;
 
 use crate::Toolchain;
-use crate::summary::ElfSummary;
+use crate::summary::{ElfSummary, InstructionSet};
 use crate::tables::BackEnd;
 
 /// A target that has rules.
@@ -73,6 +73,15 @@ impl Target {
         match self {
             Self::Aarch64 | Self::Amdgcn | Self::R600 | Self::Riscv(_) | Self::X86_64 => true,
             Self::Arm => false,
+        }
+    }
+
+    /// `None` for a target whose instructions are not read.
+    pub(crate) fn instruction_set(self) -> Option<InstructionSet> {
+        match self {
+            Self::Aarch64 => Some(InstructionSet::Aarch64),
+            Self::X86_64 => Some(InstructionSet::X86_64),
+            Self::Amdgcn | Self::Arm | Self::R600 | Self::Riscv(_) => None,
         }
     }
 

@@ -2,5 +2,6 @@
 
 mod analysis;
 pub mod attributes;
+pub mod code_use;
 pub mod link;
 pub mod merge;

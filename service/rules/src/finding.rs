@@ -81,6 +81,7 @@ fn left_unchecked_by(diagnostic: &Diagnostic) -> Option<&'static str> {
         Code::BaselineUnverified | Code::UnknownCpu | Code::UnknownFeature => {
             "what some files need"
         }
+        Code::DispatchAssumed => "whether tests of the processor guard newer code",
         Code::InputUnjudged => "inputs without rules",
         Code::InputUnverified => "parts of some inputs",
         Code::LibcallsUnverified => "the code that LTO generates",

@@ -1,13 +1,21 @@
 //! What each module, and each group of functions, asks of the processor.
 
 mod baseline;
+mod dispatched;
 mod function_groups;
 mod inline_copies;
+mod instructions;
 mod isa_findings;
+mod judgement;
+mod lowest;
 mod shortfall;
 mod tally;
 
 pub(crate) use baseline::{Baseline, unverified_without_tables};
+pub use dispatched::Dispatched;
+pub(crate) use instructions::{Loaded, Part, Product, Unit};
+pub use lowest::Lowest;
+pub(crate) use lowest::Usage;
 pub use tally::{Override, Overrides, Requirement};
 
 use crate::finding::{Finding, sides};
@@ -16,7 +24,7 @@ use function_groups::Functions;
 
 use crate::arch::riscv::{self, Isa, IsaError};
 use crate::arch::{Target, amdgpu, x86};
-use crate::summary::{Body, ElfSummary, IrSummary, Module, Str};
+use crate::summary::{Body, ElfKind, ElfSummary, IrSummary, Module, Str};
 use crate::tables::{FeatureSet, Vocabulary};
 use crate::wording::{HAS, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
@@ -44,7 +52,7 @@ struct ModuleNeeds<'a> {
 /// All that decides what a module needs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Evidence<'a> {
-    /// An ELF file that does not say.
+    /// An ELF file that does not say. `has_code` leaves out code whose instructions are read.
     Unmarked { has_code: bool },
     /// `Tag_RISCV_arch`.
     Recorded(&'a Str),
@@ -167,7 +175,8 @@ fn marking(toolchain: Toolchain, target: Target, elf: &ElfSummary) -> Evidence<'
         Target::Aarch64 | Target::Arm => None,
     };
     marked.unwrap_or(Evidence::Unmarked {
-        has_code: elf.has_code,
+        has_code: (elf.has_code && target.instruction_set().is_none())
+            || elf.kind == ElfKind::SlimLto,
     })
 }
 

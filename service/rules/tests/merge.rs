@@ -5,7 +5,7 @@ mod mutate;
 
 use modules::*;
 use subtarget_rules::Toolchain::{self, Llvm22};
-use subtarget_rules::check::merge::{Merged, merge};
+use subtarget_rules::check::merge::Merged;
 use subtarget_rules::summary::{Function, FunctionTable, ModuleSummary};
 use subtarget_rules::{Code, is_sound};
 
@@ -13,14 +13,14 @@ const BASE: &str = "rv64i2p1";
 const ZBB: &str = "rv64i2p1_zbb1p0";
 
 fn merged<'a>(files: &'a [ModuleSummary], baseline: &str) -> Merged<'a> {
-    merge(Llvm22, &modules(files), baseline).unwrap()
+    merge(Llvm22, files, baseline).unwrap()
 }
 
 /// Checks files, a baseline and the diagnostics under both toolchains.
 fn check(cases: Vec<(Vec<ModuleSummary>, &str, &str)>) {
     for (number, (files, baseline, expected)) in cases.iter().enumerate() {
         for toolchain in Toolchain::ALL {
-            let merged = merge(toolchain, &modules(files), baseline).unwrap();
+            let merged = merge(toolchain, files, baseline).unwrap();
             assert_eq!(
                 verdicts(&merged.diagnostics).join("; "),
                 *expected,
@@ -108,11 +108,7 @@ fn bad_baselines_are_refused() {
         (files![aarch64()], "armv8-a+svee", "did you mean 'sve'?"),
         (files![gpu(5, 0x53f)], "gfx90a:xnack", "must end in + or -"),
     ] {
-        let refusal = render(
-            merge(Llvm22, &modules(&files), baseline)
-                .unwrap_err()
-                .message,
-        );
+        let refusal = render(merge(Llvm22, &files, baseline).unwrap_err().message);
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
@@ -235,7 +231,7 @@ fn damaged_strings_are_reported_or_merge_to_a_fixed_point() {
         } else {
             files![riscv_ir().isa(&text)]
         };
-        let answer = merge(toolchain, &modules(&files), "").unwrap();
+        let answer = merge(toolchain, &files, "").unwrap();
         if !is_sound(&answer.diagnostics) {
             let code = answer.diagnostics[0].code;
             assert!(
@@ -245,7 +241,7 @@ fn damaged_strings_are_reported_or_merge_to_a_fixed_point() {
         } else {
             accepted += 1;
             let recorded = files![arch(&answer.arch)];
-            let again = merge(toolchain, &modules(&recorded), "").unwrap();
+            let again = merge(toolchain, &recorded, "").unwrap();
             assert_eq!(again.arch, answer.arch, "{text:?}");
         }
     }

@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use modules::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use subtarget_rules::check::{attributes, merge};
+use subtarget_rules::check::attributes;
 use subtarget_rules::ir_type::Parser;
 use subtarget_rules::summary::*;
 use subtarget_rules::{Toolchain, is_sound, kernel};
@@ -48,7 +48,7 @@ fn a_damaged_summary_is_refused_or_can_be_judged() {
     let (mut sound, mut unsound) = (0, 0);
     mutate(&FileSummary { modules: files }, |file| {
         let modules = modules(&file.modules);
-        let merged = merge::merge(Toolchain::default(), &modules, "rv64gc");
+        let merged = merge(Toolchain::default(), &file.modules, "rv64gc");
         let resolved = attributes::resolve(Toolchain::default(), &modules);
         let (Ok(merged), Ok(resolved)) = (merged, resolved) else {
             return;

@@ -5,6 +5,7 @@
 mod blob;
 mod catalog;
 mod claims;
+mod code;
 mod digest;
 mod file_set;
 mod ingest;

@@ -12,6 +12,8 @@ mod vector;
 
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
+use subtarget_rules::check::code_use::reads_code_of;
+use subtarget_rules::check::merge::Lowest;
 use subtarget_rules::summary::FileSummary;
 use subtarget_rules::{Diagnostic, Severity, Text};
 
@@ -20,6 +22,21 @@ fn functions_if_ir(file: &FileSummary) -> Kinds {
     match file.modules_at(0).any(|module| module.ir().is_some()) {
         true => Kinds::of(&[Kind::Functions]),
         false => Kinds::NONE,
+    }
+}
+
+/// Only x86-64 and AArch64 code is read, and it is judged together with its symbols.
+fn code_if_read(file: &FileSummary, baseline: &str) -> Kinds {
+    match reads_code_of(file, !baseline.trim_ascii().is_empty()) {
+        true => Kinds::of(&[Kind::LinkSymbols, Kind::Code]),
+        false => Kinds::NONE,
+    }
+}
+
+fn lowest_processor(lowest: Lowest) -> v1::LowestProcessor {
+    v1::LowestProcessor {
+        level: lowest.level.to_owned(),
+        extra_features: lowest.extras.into_iter().map(Into::into).collect(),
     }
 }
 

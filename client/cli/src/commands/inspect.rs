@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use subtarget_proto::v1::module_summary::Format;
 use subtarget_proto::v1::{InspectModulesRequest, InspectModulesResponse, ModuleSummary};
 
+use super::merge::spelled;
 use crate::failure::{Result, Verdict};
 use crate::output::Report;
 use crate::query;
@@ -42,6 +43,8 @@ struct Target<'a> {
     abi: &'a str,
     archs: &'a [String],
     cpus: BTreeSet<&'a str>,
+    uses: &'a [String],
+    runs_on: String,
 }
 
 impl<'a> Target<'a> {
@@ -65,6 +68,8 @@ impl<'a> Target<'a> {
             abi: &module.abi,
             archs: &module.archs,
             cpus: cpus.map(String::as_str).collect(),
+            uses: &module.uses,
+            runs_on: spelled(module.runs_on.as_ref()),
         }
     }
 }
@@ -107,6 +112,7 @@ fn describe_group(modules: &[&ModuleSummary], report: &mut Report) {
         .collect();
     let vector_names = report.list(&Vec::from_iter(vector_names));
     let cpus = report.list(&Vec::from_iter(target.cpus));
+    let uses = report.list(target.uses);
     let mut fields = vec![
         ("format", target.format),
         ("producer", target.producer),
@@ -114,6 +120,8 @@ fn describe_group(modules: &[&ModuleSummary], report: &mut Report) {
         ("machine", &machine),
         ("e_flags", &flags),
         ("abi", target.abi),
+        ("uses", &uses),
+        ("runs on", &target.runs_on),
     ];
     fields.extend(target.archs.iter().map(|arch| ("isa", arch.as_str())));
     fields.extend([("cpu", cpus.as_str()), ("vector names", &vector_names)]);

@@ -15,6 +15,14 @@ const SVE2_SHORTHANDS: [(&str, &str); 4] = [
     ("sve2-sm4", "sve-sm4"),
 ];
 
+/// The architectures of the A profile, each after those that it includes.
+#[rustfmt::skip]
+pub(crate) const LEVELS: [&str; 17] = [
+    "armv8-a", "armv8.1-a", "armv8.2-a", "armv8.3-a", "armv8.4-a", "armv8.5-a", "armv8.6-a",
+    "armv8.7-a", "armv8.8-a", "armv8.9-a", "armv9-a", "armv9.1-a", "armv9.2-a", "armv9.3-a",
+    "armv9.4-a", "armv9.5-a", "armv9.6-a",
+];
+
 pub(crate) const ABIS: [&str; 2] = ["aapcs", "darwinpcs"];
 
 pub(super) fn default_cpu(triple: &Triple) -> &'static str {

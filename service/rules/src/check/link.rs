@@ -2,6 +2,7 @@
 
 mod chains;
 mod inputs;
+mod running;
 mod unfollowed;
 mod vector_functions;
 
@@ -20,8 +21,8 @@ use crate::linker::output::Output;
 use crate::linker::resolution::Resolution;
 use crate::linker::units::{self, Unit, UnitKind};
 pub use crate::linker::{Linker, Version};
-use crate::needs::{Baseline, Needs, unverified_without_tables};
-use crate::summary::{Lto, Module};
+use crate::needs::{Baseline, Loaded, Needs, unverified_without_tables};
+use crate::summary::{CodeSource, Lto, Module};
 use crate::wording::{HAS, subject};
 use crate::{Code, Diagnostic, Refusal, Severity, Text, text};
 
@@ -46,7 +47,7 @@ pub struct Verdict<'a> {
 }
 
 impl<'a> Link<'a> {
-    pub fn check(&self) -> Result<Verdict<'a>, Refusal> {
+    pub fn check(&self, code: &'a dyn CodeSource) -> Result<Verdict<'a>, Refusal> {
         let (mut units, misfits) = units::of(self);
         if self.linker.is_none()
             && let Some(mismatch) = self.screen_for_default_linker(&units, &misfits)?
@@ -103,11 +104,13 @@ impl<'a> Link<'a> {
             .order
             .iter()
             .filter(|&&id| units[id].is_linked_in());
-        let of = |ids: &mut dyn Iterator<Item = &usize>| {
-            Vec::from_iter(ids.copied().filter(fits).map(|id| modules[id]))
-        };
-        let loaded = of(&mut linked.chain(&resolution.kept_libraries));
-        let behind = of(&mut resolution.libraries_behind.iter());
+        let loaded_ids = linked
+            .chain(&resolution.kept_libraries)
+            .copied()
+            .filter(fits);
+        let loaded = Vec::from_iter(loaded_ids.clone().map(|id| modules[id]));
+        let behind = resolution.libraries_behind.iter().copied().filter(fits);
+        let running = self.running(loaded_ids.chain(behind).map(|id| units[id]), code)?;
         let mut output = Output::default();
         match (machine.target(), loaded.first()) {
             (Ok(target), _) => {
@@ -118,7 +121,7 @@ impl<'a> Link<'a> {
                     target,
                     blame: BLAME,
                 };
-                output = self.judge(&analysis, &loaded, &behind, &mut findings)?;
+                output = self.judge(&analysis, &loaded, running, &mut findings)?;
             }
             (Err(refusal), Some(&first)) => findings.push(unfollowed::unjudged(
                 about(first)(refusal).message,
@@ -213,13 +216,13 @@ impl<'a> Link<'a> {
         Ok(self.verdict(vec![found], Vec::new()))
     }
 
-    /// Merges the `loaded` modules as the linker does, and holds them and the libraries `behind`
-    /// them to the baseline.
+    /// Merges the `loaded` modules as the linker does, and holds all that will be `running`, with
+    /// the libraries behind libraries, to the baseline.
     fn judge(
         &self,
         analysis: &Analysis<'a>,
         loaded: &[Module<'a>],
-        behind: &[Module<'a>],
+        running: Loaded<'a>,
         findings: &mut Vec<Finding<'a>>,
     ) -> Result<Output<'a>, Refusal> {
         let (toolchain, target) = (self.toolchain, analysis.target);
@@ -238,18 +241,18 @@ impl<'a> Link<'a> {
         if links {
             findings.extend(module_flags::thin_lto_conflicts(loaded));
         }
-        let running = [loaded, behind].concat();
-        let is_bound = |module: Module| !self.state_of(module).dispatched;
+        let modules = Vec::from_iter(running.parts.iter().map(|part| part.module));
         if !target.has_tables() {
-            let bound = running.iter().copied().filter(|&module| is_bound(module));
+            let bound = running.parts.iter().filter(|part| !part.is_dispatched);
+            let bound = bound.map(|part| part.module);
             findings.extend(unverified_without_tables(self.baseline, bound));
             return Ok(output);
         }
-        let needs = Needs::of(toolchain, target, &running);
+        let needs = Needs::of(toolchain, target, &modules);
         findings.extend(needs.version_mismatches(BLAME));
-        if let Some(baseline) = Baseline::parse(toolchain, target, self.baseline)? {
-            findings.extend(baseline.check(&needs, is_bound));
-            findings.extend(baseline.check_functions(&needs, is_bound));
+        let baseline = Baseline::parse(toolchain, target, self.baseline)?;
+        findings.extend(needs.judge(baseline.as_ref(), running));
+        if baseline.is_some() {
             findings.extend(needs.doubts());
         }
         if let Some(recorded) = output.arch.as_ref().filter(|_| links) {

@@ -4,12 +4,21 @@ use super::analysis::{Analysis, common_machine, modules_of, only_empty_archives,
 use crate::arch::{Target, Triple};
 use crate::finding::{Blame, Finding};
 use crate::linker::output::Output;
-use crate::needs::{Baseline, Needs};
-pub use crate::needs::{Override, Overrides, Requirement};
+use crate::needs::{Baseline, Loaded, Needs, Part, Product, Unit, Usage};
+pub use crate::needs::{Dispatched, Lowest, Override, Overrides, Requirement};
 use crate::ordered::OrderedMap;
-use crate::summary::{Body, FileSummary, Module};
+use crate::summary::{Body, CodeSource, Extensions, FileSummary, Module, NameTable, Symbols};
 use crate::wording::{USES, shortened};
 use crate::{Code, Diagnostic, Refusal, Severity, Toolchain, text};
+
+/// One file of a merge.
+#[derive(Clone, Debug)]
+pub struct MergeInput<'a> {
+    pub summary: &'a FileSummary,
+    /// Needed only for x86-64 and AArch64.
+    pub symbols: &'a [Symbols],
+    pub dispatched: Dispatched,
+}
 
 /// After a `target-mismatch` all but the diagnostics is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +34,10 @@ pub struct Merged<'a> {
     pub requirements: Vec<Requirement<'a>>,
     /// In module order.
     pub overrides: Vec<Overrides<'a>>,
+    /// x86-64 and AArch64, without a baseline: what instructions use, guarded or not; sorted.
+    pub uses: Vec<Requirement<'a>>,
+    /// Likewise, unless some code could not be read: the least that the modules run on.
+    pub lowest: Option<Lowest>,
 }
 
 /// Merges the needs of all modules of `files`, and holds them against `baseline` unless that is empty.
@@ -32,9 +45,11 @@ pub struct Merged<'a> {
 /// Shared libraries and executables count towards the needs, but not towards what is recorded.
 pub fn merge<'a>(
     toolchain: Toolchain,
-    files: &[&'a FileSummary],
+    inputs: &[MergeInput<'a>],
     baseline: &str,
+    code: &'a dyn CodeSource,
 ) -> Result<Merged<'a>, Refusal> {
+    let files = &Vec::from_iter(inputs.iter().map(|input| input.summary));
     let only = |diagnostic| {
         Ok(Merged {
             diagnostics: vec![diagnostic],
@@ -65,14 +80,73 @@ pub fn merge<'a>(
         }
     }
     let mut findings = output.findings;
-    findings.extend(
-        baseline
-            .into_iter()
-            .flat_map(|baseline| baseline.check(&needs, |_| true)),
-    );
+    let loaded = all_loaded(|input| &inputs[input], modules, code);
+    if baseline.is_none()
+        && let Some(usage) = needs.usage(loaded.clone())
+    {
+        let needed = usage.modules.iter().map(|each| each.needed);
+        merged.lowest = needed
+            .collect::<Option<Extensions>>()
+            .map(|it| usage.lowest(it));
+        merged.uses = uses(&usage);
+    }
+    findings.extend(needs.judge(baseline.as_ref(), loaded));
     findings.extend(needs.doubts());
     merged.diagnostics = ranked(findings);
     Ok(merged)
+}
+
+/// As in a link that loads every member. Without a `main`, it is taken to make a library.
+pub(super) fn all_loaded<'a: 'i, 'i>(
+    input_at: impl Fn(usize) -> &'i MergeInput<'a>,
+    modules: &[Module<'a>],
+    code: &'a dyn CodeSource,
+) -> Loaded<'a> {
+    let parts = modules.iter().map(|&module| {
+        let input = input_at(module.input);
+        let is_finished = module.elf().is_some_and(|it| !it.kind.is_relocatable());
+        Part {
+            module,
+            symbols: (input.symbols.get(module.index))
+                .map_or(const { &NameTable::EMPTY }, |it| &it.table),
+            unit: match is_finished || module.summary.member.is_some() {
+                true => Unit::File(module.input),
+                false => Unit::LooseObjects,
+            },
+            is_runtime: false,
+            is_dispatched: input.dispatched.covers(module),
+        }
+    });
+    let parts: Vec<_> = parts.collect();
+    let has_main = parts.iter().any(|part| part.defines("main"));
+    Loaded {
+        parts,
+        product: if has_main {
+            Product::Program
+        } else {
+            Product::Library
+        },
+        is_link: false,
+        code,
+    }
+}
+
+fn uses<'a>(usage: &Usage<'a>) -> Vec<Requirement<'a>> {
+    let all: Extensions = usage.modules.iter().map(|each| each.used).collect();
+    let each = all.each().filter_map(|extension| {
+        let mut users = usage
+            .modules
+            .iter()
+            .filter(|it| it.used.overlaps(extension));
+        Some(Requirement {
+            feature: usage.names(extension).concat(),
+            first_module: users.next()?.module,
+            module_count: 1 + users.count(),
+        })
+    });
+    let mut uses: Vec<_> = each.collect();
+    uses.sort_by(|a, b| a.feature.cmp(&b.feature));
+    uses
 }
 
 fn merge_riscv<'a>(needs: &Needs<'a>, output: &mut Output<'a>, merged: &mut Merged) {

@@ -45,6 +45,7 @@ pub struct InputState<'a> {
     pub whole_archive: bool,
     pub lazy: bool,
     pub dispatched: bool,
+    pub dispatched_members: &'a [String],
     pub group: u32,
     pub as_needed: bool,
     pub runtime: bool,

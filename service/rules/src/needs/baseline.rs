@@ -9,12 +9,12 @@ use crate::arch::{Target, aarch64};
 use crate::summary::Module;
 use crate::tables::{FeatureSet, Flag};
 use crate::wording::{HAS, IS, NEEDS, did_you_mean, listed, quoted, shortened, subject};
-use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
+use crate::{Code, Diagnostic, Refusal, Severity, Text, Toolchain, text};
 
 pub(crate) struct Baseline<'b> {
-    name: &'b str,
+    pub(super) name: &'b str,
     /// In the vocabulary of [`Needs`].
-    offered: FeatureSet,
+    pub(super) offered: FeatureSet,
     isa: Option<Isa>,
     /// An AMD GPU, and the settings of its target ID.
     gpu: Option<(&'b str, Vec<Flag<'b>>)>,
@@ -77,7 +77,7 @@ impl<'b> Baseline<'b> {
     }
 
     /// Judges the modules that `binds` picks. A function's own extras do not count.
-    pub(crate) fn check<'a>(
+    pub(super) fn check<'a>(
         &self,
         needs: &Needs<'a>,
         binds: impl Fn(Module<'a>) -> bool,
@@ -100,8 +100,27 @@ impl<'b> Baseline<'b> {
         findings
     }
 
+    /// Notes the shortfalls of the modules that `is_chosen` picks, which a test is taken to guard.
+    pub(super) fn dispatch_assumed<'a>(
+        &self,
+        needs: &Needs<'a>,
+        is_chosen: impl Fn(Module<'a>) -> bool,
+    ) -> Vec<Finding<'a>> {
+        let chosen = needs.positions().filter(|&(module, _)| is_chosen(module));
+        let mut findings = self.shortfalls(needs, &Vec::from_iter(chosen));
+        for Finding { diagnostic, .. } in &mut findings {
+            diagnostic.severity = Severity::Note;
+            (diagnostic.message).push("; that code is taken to be chosen at run time");
+            diagnostic.help = text![
+                "if it is, --dispatched drops this note; if not, ",
+                diagnostic.help
+            ];
+        }
+        findings
+    }
+
     /// Reports modules that pass only because a function's own extras do not count.
-    pub(crate) fn check_functions<'a>(
+    pub(super) fn check_functions<'a>(
         &self,
         needs: &Needs<'a>,
         binds: impl Fn(Module<'a>) -> bool,
@@ -199,23 +218,23 @@ impl<'b> Baseline<'b> {
         each.collect()
     }
 
-    fn exceeded<'a>(&self, needs: &Needs, message: Text, modules: Vec<Module<'a>>) -> Finding<'a> {
-        let is_march = match needs.target {
+    /// The compiler's option that builds for this baseline.
+    pub(super) fn option(&self, target: Target) -> Text {
+        let is_march = match target {
             Target::X86_64 => true,
             Target::Aarch64 | Target::Arm => self.name.starts_with("armv"),
             Target::Riscv(_) => self.name.starts_with("rv"),
             Target::Amdgcn | Target::R600 => false,
         };
-        let option = if is_march {
-            " with -march="
-        } else {
-            " with -mcpu="
-        };
+        text![if is_march { "-march=" } else { "-mcpu=" }, self.name]
+    }
+
+    fn exceeded<'a>(&self, needs: &Needs, message: Text, modules: Vec<Module<'a>>) -> Finding<'a> {
         let help = text![
             "rebuild ",
             listed(&modules),
-            option,
-            self.name,
+            " with ",
+            self.option(needs.target),
             ", or raise the baseline"
         ];
         Finding::new(
@@ -230,11 +249,7 @@ impl<'b> Baseline<'b> {
                 "readable ISA string",
                 "rebuild with a toolchain that writes Tag_RISCV_arch, and do not strip .riscv.attributes",
             ),
-            Target::X86_64 => (
-                "ISA-needed note",
-                "check bitcode built with -flto instead, or compile with GCC's -mneeded",
-            ),
-            Target::Aarch64 | Target::Arm => (
+            Target::Aarch64 | Target::Arm | Target::X86_64 => (
                 "record of its features",
                 "check bitcode built with -flto instead",
             ),

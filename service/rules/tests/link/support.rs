@@ -235,8 +235,9 @@ pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> 
         baseline: options.baseline,
         ..Link::default()
     };
+    let code = subtarget_rules::summary::DecodedCode::default();
     let verdict = link
-        .check()
+        .check(&code)
         .map_err(|refusal| refusal.message.render(&names))?;
     let mut summary = text![match (verdict.links, is_sound(&verdict.diagnostics)) {
         (true, true) => "sound",

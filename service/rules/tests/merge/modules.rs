@@ -3,8 +3,9 @@
 // The merge and the sections tests each use a part.
 #![allow(dead_code, unreachable_pub)]
 
+use subtarget_rules::check::merge::{self, MergeInput, Merged};
 use subtarget_rules::summary::*;
-use subtarget_rules::{Diagnostic, Text};
+use subtarget_rules::{Diagnostic, Refusal, Text, Toolchain};
 
 pub const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
@@ -239,4 +240,20 @@ pub fn verdicts(diagnostics: &[Diagnostic]) -> Vec<String> {
         format!("{:?} {}({blamed})", found.severity, found.code.name())
     };
     diagnostics.iter().map(verdict).collect()
+}
+
+/// Merges modules that have neither symbols nor instructions.
+pub fn merge(
+    toolchain: Toolchain,
+    files: &[ModuleSummary],
+    baseline: &str,
+) -> Result<Merged<'static>, Refusal> {
+    let input = |summary| MergeInput {
+        summary,
+        symbols: &[],
+        dispatched: Default::default(),
+    };
+    let inputs: Vec<_> = modules(files).into_iter().map(input).collect();
+    let code: &DecodedCode = Box::leak(Box::default());
+    merge::merge(toolchain, &inputs, baseline, code)
 }

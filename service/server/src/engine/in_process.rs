@@ -45,7 +45,7 @@ fn answer<Q: Question>(request: Q, paths: &[PathBuf]) -> Result<Response, Status
         ..Limits::default()
     };
     let decide = || {
-        let files = read_in_process(&sources, asked.request.reads(), &asked)?;
+        let files = read_in_process(&sources, &asked)?;
         let mut response = asked.decide(&files, &limits)?;
         Names::fill_in(&names, &limits, |names| Q::fill_names(&mut response, names))?;
         Ok(response.into())

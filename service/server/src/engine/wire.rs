@@ -104,6 +104,7 @@ mod tests {
             toolchain: "llvm-22".into(),
             baseline: "rv64gc".into(),
             modules: vec![v1::Module::default(); count],
+            ..Default::default()
         };
         assert!(accepts(&request(10), None));
         assert!(!accepts(&request(11), None));

@@ -7,6 +7,7 @@ use subtarget_readers::{Kinds, Part};
 use subtarget_rules::Text;
 use subtarget_rules::summary::{FileSummary, Module};
 
+use super::code::FileCode;
 use super::records::{FileRecords, Reading, Record, Rejection, Summary};
 use crate::failure::Failure;
 
@@ -21,6 +22,7 @@ pub(crate) trait Wants: Sync {
 
 pub(crate) struct Files {
     records: Vec<FileRecords>,
+    pub(super) code: Vec<FileCode>,
     unsupported: Vec<(usize, Rejection)>,
 }
 
@@ -46,6 +48,7 @@ impl Files {
         match unsupported.first() {
             Some((input, rejection)) if !wants.takes_unsupported() => Err(rejection.at(*input)),
             _ => Ok(Self {
+                code: records.iter().map(|_| FileCode::default()).collect(),
                 records,
                 unsupported,
             }),
@@ -59,7 +62,6 @@ impl Files {
 
     /// The inputs of a format that has no reader, each with the text `FILE(MEMBER): CAUSE`. Their
     /// summaries have no modules.
-    #[allow(dead_code)]
     pub(crate) fn unsupported(&self) -> impl Iterator<Item = (usize, Text)> {
         let unsupported = self.unsupported.iter();
         unsupported.map(|(input, rejection)| (*input, rejection.text(*input)))

@@ -11,11 +11,18 @@ const MAX_COPIED_BYTES: u64 = 512 << 10;
 /// A pipe has to be held in memory; this stops one that never ends.
 const MAX_PIPE_BYTES: u64 = 2 << 30;
 
+/// Whether opening the path again gives the same bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Repeatable,
+    Once,
+}
+
 /// Calls `then` with the file's bytes. `buffer` is scratch space, to be reused for the next file.
 pub(super) fn with_contents<T>(
     path: &Path,
     buffer: &mut Vec<u8>,
-    then: impl FnOnce(&[u8]) -> T,
+    then: impl FnOnce(&[u8], Access) -> T,
 ) -> io::Result<T> {
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
@@ -24,17 +31,17 @@ pub(super) fn with_contents<T>(
         if file.take(MAX_PIPE_BYTES + 1).read_to_end(&mut piped)? as u64 > MAX_PIPE_BYTES {
             return Err(io::Error::other("larger than 2 GiB"));
         }
-        return Ok(then(&piped));
+        return Ok(then(&piped, Access::Once));
     }
     if metadata.len() > MAX_COPIED_BYTES {
         let mapping = Mapping::new(file, metadata)?;
-        let made = then(&mapping);
+        let made = then(&mapping, Access::Repeatable);
         return mapping.verify().map(|()| made);
     }
     let length = metadata.len() as usize;
     buffer.resize(buffer.len().max(length), 0);
     match file.read_exact(&mut buffer[..length]) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(mapping::changed()),
-        read => read.map(|()| then(&buffer[..length])),
+        read => read.map(|()| then(&buffer[..length], Access::Repeatable)),
     }
 }

@@ -8,14 +8,15 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use subtarget_proto::FaultKind;
 use subtarget_proto::v1::module;
-use subtarget_readers::{Kinds, Reader};
+use subtarget_readers::{Kind, Kinds, Reader};
 
 use super::blob::Blob;
 use super::catalog::Catalog;
+use super::code::FileCode;
 use super::digest::{Digest, FileId};
 use super::file_set::{Files, Wants};
 use super::ingest::Ingest;
-use super::local_file::with_contents;
+use super::local_file::{Access, with_contents};
 use super::records::{FileRecords, Reading, Rejection};
 use crate::failure::Failure;
 
@@ -38,12 +39,8 @@ impl Source {
     }
 }
 
-/// Reads the records of `kinds` without hashing or a store. A path that recurs is read once.
-pub(crate) fn read_in_process(
-    sources: &[Source],
-    kinds: Kinds,
-    wants: &impl Wants,
-) -> Result<Files, Failure> {
+/// Reads the wanted records without hashing or a store. A path that recurs is read once.
+pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<Files, Failure> {
     let (mut distinct, mut positions) = (Vec::new(), Vec::new());
     let mut seen = HashMap::new();
     for (input, source) in sources.iter().enumerate() {
@@ -58,12 +55,12 @@ pub(crate) fn read_in_process(
         distinct.extend((position == distinct.len()).then_some(source));
         positions.push(position);
     }
-    let read = |(reader, buffer): &mut (Reader, Vec<u8>), source: &&Source| {
-        let mut read = |bytes: &[u8]| FileRecords::read(reader, bytes, kinds, None);
+    let read = |(parser, buffer): &mut (Parser, Vec<u8>), source: &&Source| {
+        let mut read = |bytes: &[u8], access| parser.read(bytes, access, wants);
         match source {
             Source::Path(path) => with_contents(path, buffer, read)
                 .map_err(|error| Rejection::new(FaultKind::Unreadable, error))?,
-            Source::Bytes(bytes) => read(bytes),
+            Source::Bytes(bytes) => read(bytes, Access::Once),
             Source::Digest(_) => unreachable!("digests were refused above"),
         }
     };
@@ -74,7 +71,44 @@ pub(crate) fn read_in_process(
         many => many.par_iter().map_init(Default::default, read).collect(),
     };
     let readings = positions.into_iter().map(|at| readings[at].clone());
-    Files::new(readings.collect(), wants)
+    let mut files = Files::new(readings.collect(), wants)?;
+    for (code, source) in files.code.iter_mut().zip(sources) {
+        if let Source::Path(path) = source {
+            *code = FileCode::at(path);
+        }
+    }
+    Ok(files)
+}
+
+/// Parses no more of a file than the question wants. That depends on the file's summary, so it
+/// guesses from the files before, and parses again where it guessed too little.
+#[derive(Default)]
+struct Parser {
+    reader: Reader,
+    guess: Kinds,
+}
+
+impl Parser {
+    fn read(&mut self, bytes: &[u8], access: Access, wants: &impl Wants) -> Reading {
+        // The code of a file that can be opened again is read on demand.
+        let at_once = |kinds: Kinds| match access {
+            Access::Repeatable => kinds.without(Kind::Code),
+            Access::Once => kinds,
+        };
+        let mut read = |kinds| FileRecords::read(&mut self.reader, bytes, kinds, None);
+        let (first, parsed) = match read(at_once(self.guess)) {
+            Ok(records) => (records, at_once(self.guess)),
+            // Damage in a part that is not wanted must not depend on the files before.
+            Err(_) => (read(Kinds::NONE)?, Kinds::NONE),
+        };
+        let wanted = at_once(wants.of(&first.summary.file));
+        self.guess = self.guess.union(wanted);
+        if parsed.union(wanted) == parsed {
+            Ok(first)
+        } else {
+            read(wanted)
+        }
+    }
 }
 
 /// A request's files on a server, once their identities are known.

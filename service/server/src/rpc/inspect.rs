@@ -2,12 +2,13 @@
 
 use subtarget_proto::v1::{self, module_summary::Format};
 use subtarget_readers::{Kind, Kinds};
+use subtarget_rules::check::code_use::code_uses;
 use subtarget_rules::summary::{
     Body, ElfSummary, FileSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
 };
 use subtarget_rules::{Text, abi};
 
-use super::functions_if_ir;
+use super::{code_if_read, functions_if_ir, lowest_processor};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -20,11 +21,18 @@ impl Question for v1::InspectModulesRequest {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Functions, Kind::Interfaces])
+        Kinds::of(&[
+            Kind::Functions,
+            Kind::Interfaces,
+            Kind::LinkSymbols,
+            Kind::Code,
+        ])
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        functions_if_ir(file).with(Kind::Interfaces)
+        functions_if_ir(file)
+            .with(Kind::Interfaces)
+            .union(code_if_read(file, ""))
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -43,8 +51,18 @@ impl Question for v1::InspectModulesRequest {
                 Body::Elf(elf) => describe_elf(elf),
             }
         });
+        let mut modules: Vec<_> = modules.collect();
+        let mut first_of_file = 0;
+        for input in files.inputs() {
+            for code in code_uses(input, files.summary(input), files.get(input), files) {
+                let module = &mut modules[first_of_file + code.module.index];
+                module.uses = code.extensions.into_iter().map(Into::into).collect();
+                module.runs_on = code.lowest.map(lowest_processor);
+            }
+            first_of_file += files.summary(input).modules.len();
+        }
         Ok(v1::InspectModulesResponse {
-            modules: modules.collect(),
+            modules,
             cache: None,
         })
     }

@@ -7,24 +7,33 @@ use subtarget_rules::check::link::{
     Assignment, Effect, Extraction, InputState, Link, LinkInput, Linker, Options, OutputKind,
     Plugin, Unfollowed, Version,
 };
-use subtarget_rules::summary::FileSummary;
+use subtarget_rules::summary::{ElfKind, FileSummary, Module};
 use subtarget_rules::{is_sound, text};
 
-use super::{diagnostics, functions_if_ir};
+use super::{code_if_read, diagnostics, functions_if_ir};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
 impl Question for v1::CheckLinkRequest {
+    const NESTED_LIST: Option<u32> = Some(2);
+
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)
     }
 
     fn reads(&self) -> Kinds {
-        symbol_kinds(self).with(Kind::Functions)
+        symbol_kinds(self).with(Kind::Functions).with(Kind::Code)
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        functions_if_ir(file).union(symbol_kinds(self))
+        // Without a baseline, only a library's start-up code is read.
+        let is_library = |module: Module| module.elf().is_some_and(|it| it.kind == ElfKind::Shared);
+        let code =
+            match !self.baseline.trim_ascii().is_empty() || file.modules_at(0).any(is_library) {
+                true => code_if_read(file, &self.baseline),
+                false => Kinds::NONE,
+            };
+        functions_if_ir(file).union(symbol_kinds(self)).union(code)
     }
 
     fn takes_unsupported(&self) -> bool {
@@ -57,7 +66,7 @@ impl Question for v1::CheckLinkRequest {
             options: options(sent, &assignments)?,
             unfollowed: &unfollowed.collect::<Result<Vec<_>, _>>()?,
         };
-        let verdict = link.check()?;
+        let verdict = link.check(files)?;
         Ok(Self::Response {
             ok: is_sound(&verdict.diagnostics),
             diagnostics: diagnostics(verdict.diagnostics),
@@ -123,6 +132,7 @@ fn state(input: &v1::LinkInput) -> InputState<'_> {
         whole_archive: input.whole_archive,
         lazy: input.lazy,
         dispatched: input.dispatched,
+        dispatched_members: &input.dispatched_members,
         group: input.group,
         as_needed: input.as_needed,
         runtime: input.runtime,

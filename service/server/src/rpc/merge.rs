@@ -2,35 +2,49 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
-use subtarget_rules::check::merge::{self, Overrides, Requirement};
+use subtarget_rules::check::merge::{self, Dispatched, MergeInput, Overrides, Requirement};
 use subtarget_rules::summary::{FileSummary, FunctionTable};
 use subtarget_rules::{Text, is_sound};
 
-use super::{diagnostics, functions_if_ir};
+use super::{code_if_read, diagnostics, functions_if_ir, lowest_processor};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
 impl Question for v1::MergeTargetFeaturesRequest {
+    const NESTED_LIST: Option<u32> = Some(4);
+
     fn take_toolchain(&mut self) -> String {
         std::mem::take(&mut self.toolchain)
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Functions])
+        Kinds::of(&[Kind::Functions, Kind::LinkSymbols, Kind::Code])
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        functions_if_ir(file)
+        functions_if_ir(file).union(code_if_read(file, &self.baseline))
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
+        let files = context.files;
+        let dispatched = dispatched(&self.dispatched, files.inputs().len())?;
+        let inputs = files
+            .inputs()
+            .zip(dispatched)
+            .map(|(at, dispatched)| MergeInput {
+                summary: files.summary(at),
+                symbols: files.get(at),
+                dispatched,
+            });
         let merged = merge::merge(
             context.toolchain,
-            &context.files.summaries(),
+            &Vec::from_iter(inputs),
             &self.baseline,
+            files,
         )?;
         // A few bytes of a file can make an entry, and each entry spells its member's name.
-        let required = merged.requirements.iter().map(|it| (it.first_module, 1));
+        let required = merged.requirements.iter().chain(&merged.uses);
+        let required = required.map(|it| (it.first_module, 1));
         let overridden = merged.overrides.iter().map(|it| (it.module, it.count()));
         let name_bytes = required.chain(overridden).map(|(module, entries)| {
             (module.summary.member.as_ref()).map_or(0, |name| (name.len() * entries) as u64)
@@ -46,19 +60,39 @@ impl Question for v1::MergeTargetFeaturesRequest {
             arch: merged.arch,
             linker_arch: merged.linker_arch,
             requirements: merged.requirements.into_iter().map(requirement).collect(),
+            uses: merged.uses.into_iter().map(requirement).collect(),
+            runs_on: merged.lowest.map(lowest_processor),
             function_overrides: function_overrides(context, &merged.overrides),
         })
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
-        for entry in &mut response.requirements {
+        for entry in response.requirements.iter_mut().chain(&mut response.uses) {
             names.fill(&mut entry.first_module);
         }
         for entry in &mut response.function_overrides {
             names.fill(&mut entry.module);
         }
     }
+}
+
+/// For each of `files` inputs, what the entries pick of it.
+fn dispatched(entries: &[v1::DispatchedFile], files: usize) -> Result<Vec<Dispatched>, Failure> {
+    let mut picked = vec![(false, Vec::new()); files];
+    for entry in entries {
+        let Some((is_whole, members)) = picked.get_mut(entry.module as usize) else {
+            return Err(Failure::invalid(
+                "an entry of dispatched has the position of no module",
+            ));
+        };
+        *is_whole |= entry.members.is_empty();
+        members.extend_from_slice(&entry.members);
+    }
+    let each = picked
+        .iter()
+        .map(|(is_whole, members)| Dispatched::new(*is_whole, members));
+    Ok(each.collect::<Result<_, _>>()?)
 }
 
 fn requirement(requirement: Requirement) -> v1::Requirement {
