@@ -2,7 +2,7 @@
 
 use super::Linker;
 use super::command::Link;
-use crate::summary::{ElfKind, EmbeddedLto, LtoCompiler, Module, References, Symbols};
+use crate::summary::{ElfKind, EmbeddedLto, LtoCompiler, Module, References, SymbolKind, Symbols};
 
 /// A position among the link's units.
 pub(crate) type UnitId = usize;
@@ -54,6 +54,16 @@ impl<'a> Unit<'a> {
             .elf()
             .is_some_and(|elf| elf.kind == ElfKind::SlimLto);
         is_slim && self.kind == UnitKind::Object
+    }
+
+    /// What such an object would define for a linker with the plugin.
+    pub(crate) fn unread_definitions(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let code = self.record.lto.as_ref().filter(|_| self.is_unread_slim());
+        let symbols = code.into_iter().flat_map(|code| code.symbols.table.iter());
+        let defined = symbols.filter(|(_, it)| {
+            !matches!(it.kind, SymbolKind::Undefined | SymbolKind::WeakUndefined)
+        });
+        defined.map(|(name, _)| name)
     }
 
     /// The graph of an object's sections, where it has been read.

@@ -90,7 +90,7 @@ fn the_baseline_binds_all_but_dispatched_inputs() {
         ..Options::default()
     };
     let fast = || object("fast.o", ">f").arch(WITH_ZBB);
-    let dispatched = || fast().with(|file| file.dispatched = true);
+    let dispatched = || fast().with(|file| file.state.dispatched = true);
     let library = archive("lib.a", [object("f.o", "f").arch(WITH_ZBB)]);
     check_with(&[fast()], options, "unsound exceeds-baseline(fast.o)");
     check_with(&[dispatched()], options, "sound");

@@ -73,9 +73,9 @@ fn a_shared_librarys_reference_pulls_unless_an_object_made_it_weak() {
 
 #[test]
 fn whole_archives_and_lazy_objects_swap_roles() {
-    let whole = archive("all.a", [user(">g")]).with(|file| file.whole_archive = true);
+    let whole = archive("all.a", [user(">g")]).with(|file| file.state.whole_archive = true);
     pulls(&[whole, library()], &["all.a(main.o) g lib.a(g.o)"]);
-    let lazy = |name, symbols| object(name, symbols).with(|file| file.lazy = true);
+    let lazy = |name, symbols| object(name, symbols).with(|file| file.state.lazy = true);
     pulls(
         &[lazy("f.o", "f"), lazy("h.o", "h >g"), user(">f"), library()],
         &["main.o f f.o"],

@@ -1,3 +1,9 @@
 mod findings;
+mod inputs;
+mod linkers;
 mod loading;
+mod notation;
+mod relocations;
+mod search_order;
 mod support;
+mod symbols;

@@ -1,12 +1,16 @@
 //! Links made of summaries that a few words describe.
 
-use subtarget_rules::check::link::{InputState, Link, LinkInput};
+use subtarget_rules::check::link::{
+    self, InputState, Link, LinkInput, Linker, Unfollowed, Version,
+};
 use subtarget_rules::summary::{
     AttributeSection, AttributeSubsection, AttributeValue, Body, BuildAttribute, ElfKind,
     ElfSummary, FileSummary, FlagValue, Function, FunctionGroup, FunctionTable, IrForm, IrSummary,
-    Lto, ModuleFlag, ModuleSummary, SymbolKind, Symbols,
+    Lto, ModuleFlag, ModuleSummary, References, Symbols,
 };
-use subtarget_rules::{Text, Toolchain, is_sound, text};
+use subtarget_rules::{Severity, Text, Toolchain, is_sound, text};
+
+use crate::notation;
 
 const EM_ARM: u16 = 40;
 const EM_RISCV: u16 = 243;
@@ -16,36 +20,24 @@ const DOUBLE_FLOAT: u32 = 4;
 pub(crate) struct File {
     name: String,
     summary: FileSummary,
-    symbols: Vec<Symbols>,
+    pub(crate) symbols: Vec<Symbols>,
+    references: Vec<References>,
     functions: Vec<FunctionTable>,
-    pub(crate) whole_archive: bool,
-    pub(crate) lazy: bool,
-    pub(crate) dispatched: bool,
+    pub(crate) state: InputState<'static>,
 }
 
-/// In `symbols`, `f` is defined, `~f` is weakly defined, `>f` is needed and `?f` is a weak reference.
+/// `symbols` is in the [`notation`].
 fn file(name: &str, symbols: &str, body: Body) -> File {
-    let symbols = symbols
-        .split_whitespace()
-        .map(|word| match word.split_at(1) {
-            ("~", name) => (name, SymbolKind::WeakDefined),
-            (">", name) => (name, SymbolKind::Undefined),
-            ("?", name) => (name, SymbolKind::WeakUndefined),
-            _ => (word, SymbolKind::Defined),
-        });
+    let (symbols, references) = notation::parse(symbols);
     File {
         name: name.to_owned(),
         summary: FileSummary {
             modules: vec![ModuleSummary { member: None, body }],
         },
-        symbols: vec![Symbols {
-            table: symbols.map(|(name, kind)| (name, kind.into())).collect(),
-            ..Symbols::default()
-        }],
+        symbols: vec![symbols],
+        references: vec![references],
         functions: vec![FunctionTable::default()],
-        whole_archive: false,
-        lazy: false,
-        dispatched: false,
+        state: InputState::default(),
     }
 }
 
@@ -68,7 +60,9 @@ pub(crate) fn object(name: &str, symbols: &str) -> File {
 }
 
 pub(crate) fn shared(name: &str, symbols: &str) -> File {
-    object(name, symbols).elf(|elf| elf.kind = ElfKind::Shared)
+    object(name, symbols)
+        .elf(|elf| elf.kind = ElfKind::Shared)
+        .with(|file| file.symbols[0].dynamic = Some(Box::default()))
 }
 
 /// With these build attributes.
@@ -99,7 +93,9 @@ pub(crate) fn bitcode(name: &str, symbols: &str) -> File {
 pub(crate) fn archive(name: &str, members: impl IntoIterator<Item = File>) -> File {
     let mut archive = object(name, "");
     (archive.summary.modules, archive.symbols, archive.functions) = Default::default();
+    archive.references.clear();
     for mut member in members {
+        archive.references.extend(member.references);
         member.summary.modules[0].member = Some(member.name.into());
         archive.summary.modules.extend(member.summary.modules);
         archive.symbols.extend(member.symbols);
@@ -151,6 +147,21 @@ impl File {
         self.tagged("riscv", [(5, AttributeValue::Text(arch.into()))])
     }
 
+    pub(crate) fn soname(self, name: &str) -> Self {
+        self.with(|file| file.symbols[0].dynamic.as_mut().unwrap().soname = Some(name.into()))
+    }
+
+    pub(crate) fn needing(self, name: &str) -> Self {
+        self.with(|file| {
+            file.symbols[0]
+                .dynamic
+                .as_mut()
+                .unwrap()
+                .needed
+                .push(name.into())
+        })
+    }
+
     pub(crate) fn soft_float(self) -> Self {
         self.elf(|elf| elf.flags = 0)
     }
@@ -196,6 +207,12 @@ pub(crate) struct Options<'a> {
     pub(crate) toolchain: Toolchain,
     pub(crate) undefined: &'a str,
     pub(crate) baseline: &'a str,
+    pub(crate) emulation: &'a str,
+    pub(crate) linker: Option<Linker>,
+    pub(crate) linker_version: Option<Version>,
+    pub(crate) options: link::Options<'a>,
+    pub(crate) unfollowed: &'a [Unfollowed<'a>],
+    pub(crate) unreadable: &'a [(usize, Text)],
 }
 
 /// A verdict with its file names filled in.
@@ -208,6 +225,12 @@ pub(crate) struct Outcome {
     /// `NEEDED_BY SYMBOL MEMBER`.
     pub(crate) extracted: Vec<String>,
     pub(crate) arch: String,
+    pub(crate) unchecked: Vec<&'static str>,
+    pub(crate) unjudged: bool,
+    /// There are only notes.
+    pub(crate) is_quiet: bool,
+    /// The first finding says only that the linker will refuse.
+    pub(crate) linker_decides: bool,
 }
 
 pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> {
@@ -215,13 +238,8 @@ pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> 
         summary: &file.summary,
         symbols: &file.symbols,
         functions: &file.functions,
-        references: &[],
-        state: InputState {
-            whole_archive: file.whole_archive,
-            lazy: file.lazy,
-            dispatched: file.dispatched,
-            ..InputState::default()
-        },
+        references: &file.references,
+        state: file.state,
     });
     let (inputs, names) = (
         Vec::from_iter(inputs),
@@ -233,6 +251,12 @@ pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> 
         inputs: &inputs,
         undefined: &undefined,
         baseline: options.baseline,
+        emulation: options.emulation,
+        linker: options.linker,
+        linker_version: options.linker_version,
+        options: options.options,
+        unfollowed: options.unfollowed,
+        unreadable: options.unreadable,
         ..Link::default()
     };
     let code = subtarget_rules::summary::DecodedCode::default();
@@ -268,5 +292,15 @@ pub(crate) fn link(files: &[File], options: Options) -> Result<Outcome, String> 
         lines,
         extracted: rows.map(|row| row.render(&names)).collect(),
         arch: verdict.arch,
+        unchecked: verdict.unchecked,
+        unjudged: verdict.unjudged,
+        is_quiet: verdict
+            .diagnostics
+            .iter()
+            .all(|found| found.severity == Severity::Note),
+        linker_decides: verdict
+            .diagnostics
+            .first()
+            .is_some_and(|found| found.linker_decides),
     })
 }

@@ -6,7 +6,7 @@ use super::twins::{self, Difference};
 use crate::linker::resolution::Resolution;
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
-use crate::summary::{Listing, SymbolKind};
+use crate::summary::Listing;
 use crate::symbol_names::quoted_symbol;
 use crate::{Text, text};
 
@@ -69,16 +69,11 @@ impl<'r, 'a> Causes<'r, 'a> {
                 };
                 known.entry(entry.id()).or_insert(cause);
             }
-            let code = unit.record.lto.iter().filter(|_| unit.is_unread_slim());
-            for (name, symbol) in code.flat_map(|lto| lto.symbols.table.iter()) {
-                if !matches!(
-                    symbol.kind,
-                    SymbolKind::Undefined | SymbolKind::WeakUndefined
-                ) {
-                    table
-                        .find(name)
-                        .map(|symbol| known.entry(symbol).or_insert(Cause::Slim(id)));
-                }
+            for symbol in unit
+                .unread_definitions()
+                .filter_map(|name| table.find(name))
+            {
+                known.entry(symbol).or_insert(Cause::Slim(id));
             }
         }
         Self {

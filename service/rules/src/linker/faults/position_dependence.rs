@@ -142,7 +142,7 @@ impl<'r, 'a> Judge<'r, 'a> {
                 (address, is_function(place))
             }
             Home::Library(place) => (Address::Imported, is_function(place)),
-            Home::Elsewhere if binding.is_assigned || is_exported => (Address::Unknown, false),
+            Home::Elsewhere if binding.is_assigned => (Address::Unknown, false),
             Home::Elsewhere => (Address::Own, false),
             Home::Nowhere if resolution.is_open => return None,
             Home::Nowhere if is_exported => (Address::Imported, false),

@@ -48,20 +48,14 @@ pub(super) fn find<'a>(
     liveness: &LazyLiveness,
 ) -> Vec<Finding<'a>> {
     let table = &resolution.table;
-    let slim = table.units.iter().filter(|unit| unit.is_unread_slim());
-    let slim = slim
-        .filter_map(|unit| unit.record.lto.as_ref())
-        .flat_map(|lto| lto.symbols.table.iter());
-    let slim = slim.filter(|(_, symbol)| {
-        !matches!(
-            symbol.kind,
-            SymbolKind::Undefined | SymbolKind::WeakUndefined
-        )
-    });
+    let slim = table
+        .units
+        .iter()
+        .flat_map(|unit| unit.unread_definitions());
     let mut search = Search {
         resolution,
         liveness,
-        in_slim_objects: slim.filter_map(|(name, _)| table.find(name)).collect(),
+        in_slim_objects: slim.filter_map(|name| table.find(name)).collect(),
         misses: Vec::new(),
     };
     search.in_objects();

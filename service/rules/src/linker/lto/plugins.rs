@@ -2,7 +2,7 @@
 
 use crate::finding::{Conflict, Finding, sides};
 use crate::linker::Linker;
-use crate::linker::resolution::Resolution;
+use crate::linker::resolution::{Home, Resolution, Use};
 use crate::linker::units::Unit;
 use crate::summary::{IrForm, Lto, LtoCompiler, Module};
 use crate::wording::{HAS, IS, listed, subject};
@@ -73,9 +73,12 @@ fn unread_bitcode<'a>(resolution: &Resolution<'a, '_>) -> Option<Finding<'a>> {
 /// Linkers other than mold take such an object for an empty one. Where that leaves a symbol
 /// undefined, the finding about the symbol is the error.
 fn unread_slim_objects<'a>(resolution: &Resolution<'a, '_>) -> Option<Finding<'a>> {
-    let slim = opened(resolution, |unit| unit.is_unread_slim());
-    slim.first()?;
     let linker = resolution.link.linker();
+    let slim = opened(resolution, |unit| {
+        unit.is_unread_slim()
+            && (linker == Linker::Mold || !defines_what_is_missing(resolution, unit))
+    });
+    slim.first()?;
     let message = text![
         subject(&slim, ["holds", "hold"]),
         " only GCC's LTO code, which ",
@@ -93,6 +96,17 @@ fn unread_slim_objects<'a>(resolution: &Resolution<'a, '_>) -> Option<Finding<'a
         Linker::Mold => refusal(Code::LtoPluginMissing, message, help, slim),
         Linker::Gnu | Linker::Gold | Linker::Lld => Finding::new(warning, slim),
     })
+}
+
+fn defines_what_is_missing(resolution: &Resolution, slim: &Unit) -> bool {
+    let mut defined = slim
+        .unread_definitions()
+        .filter_map(|name| resolution.table.find(name));
+    !resolution.is_open
+        && defined.any(|id| {
+            resolution.bindings[id].by_objects == Use::Strong
+                && resolution.home(id) == Home::Nowhere
+        })
 }
 
 fn other_gcc_streams<'a>(resolution: &Resolution<'a, '_>) -> Vec<Finding<'a>> {
