@@ -1,17 +1,37 @@
 //! Metadata, read only where a module flag leads. A [`Reference`] is the offset of an operand.
 
+use std::num::NonZeroUsize;
+
+use subtarget_rules::ir_type::lexer::{Lexer, Token, decimal};
 use subtarget_rules::summary::FlagValue;
 
 use crate::context::Context;
 use crate::error::Result;
 use crate::ir::flags::{Item, Metadata, Reference};
-use subtarget_rules::ir_type::lexer::{Lexer, Token, decimal};
 
-/// The definition of a numbered node.
+/// The definition of a numbered tuple, or of consecutive other nodes.
 pub(super) struct NodeAt {
-    pub(super) number: u64,
+    first: u64,
+    last: u64,
     /// For a tuple, the offset after its `{`.
-    pub(super) operands: Option<usize>,
+    operands: Option<NonZeroUsize>,
+}
+
+/// Debug information has millions of nodes, of which it only matters that they exist.
+pub(super) fn define(nodes: &mut Vec<NodeAt>, number: u64, operands: Option<usize>) {
+    let operands = operands.and_then(NonZeroUsize::new);
+    match nodes.last_mut() {
+        Some(run)
+            if run.operands.or(operands).is_none() && number.checked_sub(1) == Some(run.last) =>
+        {
+            run.last = number;
+        }
+        _ => nodes.push(NodeAt {
+            first: number,
+            last: number,
+            operands,
+        }),
+    }
 }
 
 pub(super) struct Nodes<'a> {
@@ -21,17 +41,17 @@ pub(super) struct Nodes<'a> {
 
 impl<'a> Nodes<'a> {
     pub(super) fn new(text: &'a [u8], mut by_number: Vec<NodeAt>) -> Self {
-        by_number.sort_unstable_by_key(|node| node.number);
+        by_number.sort_unstable_by_key(|node| node.first);
         Self { text, by_number }
     }
 
     fn numbered(&self, number: u64, at: &Lexer, context: &Context) -> Result<Item> {
-        let by_number = &self.by_number;
-        let Ok(position) = by_number.binary_search_by_key(&number, |node| node.number) else {
+        let up_to = &self.by_number[..self.by_number.partition_point(|it| it.first <= number)];
+        let Some(node) = up_to.last().filter(|node| node.last >= number) else {
             let problem = format_args!("a module flag refers to !{number}, which is never defined");
             return Err(at.error(problem).into());
         };
-        let Some(start) = by_number[position].operands else {
+        let Some(start) = node.operands.map(NonZeroUsize::get) else {
             return Ok(Item::OTHER);
         };
         let mut lexer = Lexer::new(self.text, start);

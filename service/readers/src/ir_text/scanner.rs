@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use subtarget_rules::ir_type::lexer::{Lexer, Name, Token, decimal, unescape};
 
 use super::kernels::NamedType;
-use super::metadata::{self, NodeAt};
+use super::metadata;
 use super::outline::{Outline, qualify};
 use crate::context::Context;
 use crate::error::{ReadError, Result};
@@ -223,7 +223,7 @@ impl<'a> Scanner<'a, '_, '_> {
         self.lexer.expect(open)?;
         if let Some(number) = decimal(name) {
             let operands = (open == b'{').then_some(self.lexer.position());
-            self.outline.nodes.push(NodeAt { number, operands });
+            metadata::define(&mut self.outline.nodes, number, operands);
         } else if open == b'{' {
             if *unescape(name) == *flags::LIST_NAME {
                 let listed = metadata::operands(&mut self.lexer)?;

@@ -163,3 +163,16 @@ fn broken_text_is_refused_with_its_line() {
         check_refusal(text, cause);
     }
 }
+
+#[test]
+fn a_flag_may_refer_to_any_node_that_is_defined_and_to_no_other() {
+    let nodes = [2, 3, 4, 7, 6].map(|number| format!("!{number} = !DIExpression()\n"));
+    for number in 1..9 {
+        let flag = format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 2, !\"k\", !{number}}}\n");
+        let text = flag + &nodes.concat();
+        match number {
+            1 | 5 | 8 => check_refusal(&text, &format!("!{number}, which is never defined")),
+            _ => assert_eq!(read(&text).err(), None),
+        }
+    }
+}

@@ -301,6 +301,7 @@ impl<'a> Lexer<'a> {
         Ok(true)
     }
 
+    #[inline]
     fn take_while(&mut self, belongs: impl Fn(&u8) -> bool) -> &'a [u8] {
         let rest = self.rest();
         let length = rest.iter().position(|byte| !belongs(byte));
