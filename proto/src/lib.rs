@@ -22,6 +22,8 @@ pub mod v1 {
 /// The request header that names the caller's job in the server's log. Its value is UTF-8,
 /// percent-encoded.
 pub const LABEL_HEADER: &str = "subtarget-label";
+/// How much of a label the log keeps.
+pub const MAX_LABEL_BYTES: usize = 256;
 
 /// An encoded `FileDescriptorSet` of the API, comments included.
 pub const FILE_DESCRIPTOR_SET: &[u8] =

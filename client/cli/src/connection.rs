@@ -1,6 +1,7 @@
 //! The way to a server: its options, and a client that can be called without `async`.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -67,6 +68,10 @@ pub(crate) struct Options {
     /// How often to try again when no server answers
     #[arg(long, value_name = "COUNT", env = "SUBTARGET_RETRIES")]
     retries: Option<u32>,
+
+    /// The name of this job, for the server's log
+    #[arg(long, value_name = "TEXT", env = "SUBTARGET_LABEL")]
+    label: Option<OsString>,
 }
 
 impl Options {
@@ -107,6 +112,12 @@ impl Options {
         }
         if let Some(retries) = self.retries {
             builder = builder.retries(retries);
+        }
+        if let Some(label) = &self.label {
+            builder = builder.label(label.to_string_lossy());
+        }
+        if let Some(folder) = cache_folder() {
+            builder = builder.digest_index(folder.join("subtarget/digests"));
         }
         if io::stderr().is_terminal() {
             builder = builder.on_upload_progress(progress::show);
@@ -187,6 +198,12 @@ impl From<Status> for Failure {
 fn variable(name: &str) -> Option<String> {
     let value = env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The XDG specification has a relative path count as unset.
+fn cache_folder() -> Option<PathBuf> {
+    let folder = |name| Some(PathBuf::from(env::var_os(name)?)).filter(|it| it.is_absolute());
+    folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))
 }
 
 /// Where a `serve` that runs in this environment is reached.

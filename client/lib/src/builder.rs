@@ -1,12 +1,13 @@
 //! A client's settings.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
 use crate::address::{self, Credentials};
-use crate::channel::{Bearer, Connection};
+use crate::channel::{Connection, Headers};
 use crate::error::root_cause;
 use crate::failover::{Failover, LONG_SILENCE, Policy};
 use crate::upload::ProgressSink;
@@ -17,6 +18,8 @@ use crate::{Client, Error, Progress};
 pub struct Builder {
     endpoints: Vec<String>,
     token: Option<String>,
+    label: String,
+    digest_index: Option<PathBuf>,
     authority: Option<Certificate>,
     identity: Option<Identity>,
     policy: Policy,
@@ -31,6 +34,8 @@ impl Client {
         Builder {
             endpoints: endpoints.into_iter().map(Into::into).collect(),
             token: None,
+            label: String::new(),
+            digest_index: None,
             authority: None,
             identity: None,
             policy: Policy {
@@ -48,6 +53,20 @@ impl Builder {
     /// begin with `http://`.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());
+        self
+    }
+
+    /// Names the caller's job in the server's log, which keeps 256 bytes of it. It is no part of a
+    /// cache key.
+    pub fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = label.into();
+        self
+    }
+
+    /// Remembers the digests of files in this file of 4 MiB, which processes may share. A file whose
+    /// size and times have not changed is then not read. An index that cannot be used is ignored.
+    pub fn digest_index(mut self, path: impl Into<PathBuf>) -> Self {
+        self.digest_index = Some(path.into());
         self
     }
 
@@ -108,14 +127,14 @@ impl Builder {
             let cause = "a server's address cannot hold a user or a password; give a token instead";
             return Err(Error::Config(cause.into()));
         }
-        let bearer = Bearer::new(self.token.as_deref())?;
+        let headers = Headers::new(self.token.as_deref(), &self.label)?;
         let connect = |address: &String| {
             let endpoint = self
                 .endpoint(address)
                 .map_err(|cause| Error::Config(format!("server '{address}': {cause}")))?;
             Ok(Connection::new(
                 endpoint,
-                bearer.clone(),
+                headers.clone(),
                 self.policy.timeout,
             ))
         };
@@ -127,6 +146,7 @@ impl Builder {
         Ok(Client::new(
             Failover::new(connections, self.endpoints.join(", "), self.policy),
             self.progress,
+            self.digest_index,
         ))
     }
 

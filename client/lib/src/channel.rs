@@ -8,7 +8,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::Fuse;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use prost::Message;
+use subtarget_proto::{LABEL_HEADER, MAX_LABEL_BYTES};
 use tonic::client::Grpc;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::metadata::{Ascii, MetadataValue};
@@ -36,41 +38,46 @@ const STEPS_OF_SILENCE: u32 = 9;
 /// A server that has been quiet for this many steps is asked for its health.
 const STEPS_BEFORE_PROBE: u32 = 3;
 
+/// What every call carries.
 #[derive(Clone)]
-pub(crate) struct Bearer(Option<MetadataValue<Ascii>>);
+pub(crate) struct Headers(Vec<(&'static str, MetadataValue<Ascii>)>);
 
-impl Bearer {
-    pub(crate) fn new(token: Option<&str>) -> Result<Self, Error> {
-        let Some(token) = token else {
-            return Ok(Self(None));
-        };
-        let header = format!("Bearer {token}").parse();
-        let mut header: MetadataValue<Ascii> = header.map_err(|_| {
-            Error::Config("the token has a character that is not printable ASCII".into())
-        })?;
-        header.set_sensitive(true);
-        Ok(Self(Some(header)))
+impl Headers {
+    pub(crate) fn new(token: Option<&str>, label: &str) -> Result<Self, Error> {
+        let mut headers = Vec::new();
+        if let Some(token) = token {
+            let header = format!("Bearer {token}").parse();
+            let mut header: MetadataValue<Ascii> = header.map_err(|_| {
+                Error::Config("the token has a character that is not printable ASCII".into())
+            })?;
+            header.set_sensitive(true);
+            headers.push(("authorization", header));
+        }
+        if !label.is_empty() {
+            let label = &label[..label.floor_char_boundary(MAX_LABEL_BYTES)];
+            let encoded = utf8_percent_encode(label, NON_ALPHANUMERIC).to_string();
+            headers.push((LABEL_HEADER, encoded.parse().expect("the label is encoded")));
+        }
+        Ok(Self(headers))
     }
 }
 
-impl Interceptor for Bearer {
+impl Interceptor for Headers {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some(header) = &self.0 {
-            request
-                .metadata_mut()
-                .insert("authorization", header.clone());
+        for (name, value) in &self.0 {
+            request.metadata_mut().insert(*name, value.clone());
         }
         Ok(request)
     }
 }
 
-type Transport = InterceptedService<Channel, Bearer>;
+type Transport = InterceptedService<Channel, Headers>;
 
 pub(crate) struct Connection {
     endpoint: Endpoint,
     /// It is replaced when its server falls silent, since it may never notice that itself.
     channel: Mutex<Channel>,
-    bearer: Bearer,
+    headers: Headers,
     timeout: Duration,
     signs: SignsOfLife,
     /// It is held by the one call that is asking for the server's health.
@@ -79,13 +86,13 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) fn new(endpoint: Endpoint, bearer: Bearer, timeout: Duration) -> Self {
+    pub(crate) fn new(endpoint: Endpoint, headers: Headers, timeout: Duration) -> Self {
         let signs = SignsOfLife::default();
         let channel = endpoint.connect_with_connector_lazy(Connector(signs.clone()));
         Self {
             endpoint,
             channel: Mutex::new(channel),
-            bearer,
+            headers,
             timeout,
             signs,
             probing: tokio::sync::Mutex::default(),
@@ -95,7 +102,7 @@ impl Connection {
 
     fn transport(&self) -> Transport {
         let channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
-        InterceptedService::new(channel.clone(), self.bearer.clone())
+        InterceptedService::new(channel.clone(), self.headers.clone())
     }
 
     /// Runs `attempt`, unless the server gives no sign of life for `patience`. A server that is

@@ -25,13 +25,19 @@ const MAX_UPLOADS_PER_CALL: usize = 3;
 pub struct Client {
     failover: Arc<Failover>,
     progress: Option<ProgressSink>,
+    digest_index: Option<PathBuf>,
 }
 
 impl Client {
-    pub(crate) fn new(failover: Failover, progress: Option<ProgressSink>) -> Self {
+    pub(crate) fn new(
+        failover: Failover,
+        progress: Option<ProgressSink>,
+        digest_index: Option<PathBuf>,
+    ) -> Self {
         Self {
             failover: Arc::new(failover),
             progress,
+            digest_index,
         }
     }
 
@@ -46,7 +52,8 @@ impl Client {
         mut request: Q,
         paths: &[PathBuf],
     ) -> Result<Q::Response, Error> {
-        let files = hashing::replace_by_digests(request.modules_mut(), paths).await?;
+        let index = self.digest_index.clone().filter(|_| !paths.is_empty());
+        let files = hashing::replace_by_digests(request.modules_mut(), paths, index).await?;
         self.query_by_digest(&request, &files).await
     }
 
@@ -62,7 +69,7 @@ impl Client {
             files.push(if modules.is_empty() {
                 Vec::new()
             } else {
-                hashing::replace_by_digests(modules, &[]).await?
+                hashing::replace_by_digests(modules, &[], None).await?
             });
         }
         let batch = Batch::new(requests);
@@ -92,7 +99,7 @@ impl Client {
                 Contents::OnDisk(path.clone()),
             )
         });
-        let files = hashing::hash_all(named.collect()).await?;
+        let files = hashing::hash_all(named.collect(), self.digest_index.clone()).await?;
         self.failover
             .run(|connection| upload::send_missing(connection, &files, self.progress.as_ref()))
             .await

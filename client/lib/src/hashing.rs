@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use rayon::prelude::*;
 
 use crate::Error;
+use crate::digest_index::{DigestIndex, Stamp};
 use crate::v1::{self, module::Source};
 
 /// Large pieces let BLAKE3 do more in parallel.
@@ -36,6 +38,7 @@ pub(crate) struct LocalFile {
 pub(crate) async fn replace_by_digests(
     modules: Vec<&mut v1::Module>,
     paths: &[PathBuf],
+    index: Option<PathBuf>,
 ) -> Result<Vec<LocalFile>, Error> {
     let mut paths = paths.iter();
     let (mut replaced, mut named) = (Vec::new(), Vec::new());
@@ -57,7 +60,7 @@ pub(crate) async fn replace_by_digests(
         named.push((position, name, contents));
         replaced.push(module);
     }
-    let files = hash_all(named).await?;
+    let files = hash_all(named, index).await?;
     for (module, file) in replaced.into_iter().zip(&files) {
         module.source = Some(Source::Digest(file.digest.clone()));
     }
@@ -67,6 +70,7 @@ pub(crate) async fn replace_by_digests(
 /// Each file comes with its position and its name. A path that recurs is read once.
 pub(crate) async fn hash_all(
     named: Vec<(usize, String, Contents)>,
+    index: Option<PathBuf>,
 ) -> Result<Vec<LocalFile>, Error> {
     if named.is_empty() {
         return Ok(Vec::new());
@@ -82,9 +86,8 @@ pub(crate) async fn hash_all(
             distinct.extend((position == distinct.len()).then_some(contents));
             positions.push(position);
         }
-        let hashed: Vec<_> = distinct.into_par_iter().map_init(Vec::new, hash).collect();
-        // Collected in two steps, so that the error is always that of the first bad file.
-        let hashed = hashed.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let index = index.and_then(|path| DigestIndex::open(&path));
+        let hashed = recall_or_hash(&distinct, index.as_ref())?;
         let file = |((input, name, _), position): (_, usize)| {
             let (digest, contents) = hashed[position].clone();
             LocalFile {
@@ -108,20 +111,52 @@ pub(crate) async fn joined<T>(task: tokio::task::JoinHandle<Result<T, Error>>) -
         })
 }
 
-fn hash(buffer: &mut Vec<u8>, contents: &Contents) -> Result<(v1::Digest, Contents), Error> {
+type Hashed = (v1::Digest, Contents);
+
+/// The error is always that of the first bad file.
+fn recall_or_hash(files: &[&Contents], index: Option<&DigestIndex>) -> Result<Vec<Hashed>, Error> {
+    let recall = |contents: &&Contents| {
+        let (Contents::OnDisk(path), index) = (contents, index?) else {
+            return None;
+        };
+        let stamp = Stamp::of(&path.metadata().ok()?)?;
+        let digest = digest_of(&index.recall(&stamp)?, stamp.size);
+        Some((digest, Contents::clone(contents)))
+    };
+    let recalled = Vec::from_iter(files.iter().map(recall));
+    let unknown = files.iter().zip(&recalled).filter(|(_, it)| it.is_none());
+    let hash = |buffer: &mut Vec<u8>, contents: &&Contents| hash(buffer, contents, index);
+    let hashed: Vec<_> = match &Vec::from_iter(unknown.map(|(contents, _)| *contents))[..] {
+        // One file does not repay the start of the threads.
+        few @ ([] | [_]) => few.iter().map(|it| hash(&mut Vec::new(), it)).collect(),
+        many => many.par_iter().map_init(Vec::new, hash).collect(),
+    };
+    let mut hashed = hashed.into_iter();
+    let in_order = |recalled: Option<_>| recalled.map(Ok).or_else(|| hashed.next());
+    recalled.into_iter().filter_map(in_order).collect()
+}
+
+fn digest_of(hash: &blake3::Hash, size: u64) -> v1::Digest {
+    v1::Digest {
+        hash: hash.to_hex().as_str().to_owned(),
+        size_bytes: size as i64,
+        function: v1::digest::Function::Blake3.into(),
+    }
+}
+
+fn hash(
+    buffer: &mut Vec<u8>,
+    contents: &Contents,
+    index: Option<&DigestIndex>,
+) -> Result<Hashed, Error> {
     let mut hasher = blake3::Hasher::new();
     let piped = match contents {
         Contents::InMemory(bytes) => Some(bytes.clone()),
-        Contents::OnDisk(path) => {
-            hash_file(path, buffer, &mut hasher).map_err(|source| unreadable(path, source))?
-        }
+        Contents::OnDisk(path) => hash_file(path, buffer, &mut hasher, index)
+            .map_err(|source| unreadable(path, source))?,
     };
     hasher.update(piped.as_deref().unwrap_or_default());
-    let digest = v1::Digest {
-        hash: hasher.finalize().to_hex().as_str().to_owned(),
-        size_bytes: hasher.count() as i64,
-        function: v1::digest::Function::Blake3.into(),
-    };
+    let digest = digest_of(&hasher.finalize(), hasher.count());
     Ok((digest, piped.map_or(contents.clone(), Contents::InMemory)))
 }
 
@@ -130,7 +165,9 @@ fn hash_file(
     path: &Path,
     buffer: &mut Vec<u8>,
     hasher: &mut blake3::Hasher,
+    index: Option<&DigestIndex>,
 ) -> io::Result<Option<Bytes>> {
+    let read_at = SystemTime::now();
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
@@ -145,6 +182,11 @@ fn hash_file(
         buffer.resize(buffer.len().max(length), 0);
         read_piece(&mut file, &mut buffer[..length])?;
         hasher.update(&buffer[..length]);
+    }
+    if let Some((index, stamp)) = index.zip(Stamp::of(&metadata))
+        && Stamp::of(&file.metadata()?) == Some(stamp)
+    {
+        index.remember(&stamp, &hasher.finalize(), read_at);
     }
     Ok(None)
 }

@@ -28,6 +28,7 @@ mod builder;
 mod channel;
 mod client;
 mod codec;
+mod digest_index;
 mod error;
 mod failover;
 mod hashing;

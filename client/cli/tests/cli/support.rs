@@ -38,6 +38,7 @@ pub(crate) fn command(folder: impl AsRef<Path>, line: &str) -> Command {
     command
         .args(&words[1..])
         .current_dir(folder)
+        .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
         .env("PATH", path);
     let is_setting = |name: &OsStr| {
         ["SUBTARGET_", "CLICOLOR", "NO_COLOR"]

@@ -14,4 +14,5 @@ mod process;
 mod repair;
 mod replica;
 mod sharing;
+mod verdicts;
 mod work;

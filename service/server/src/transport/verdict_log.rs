@@ -1,12 +1,10 @@
 //! What an operator sees of an unsound verdict: one line in the log, and a count for each code.
 
 use axum::http::{HeaderMap, HeaderValue};
-use subtarget_proto::LABEL_HEADER;
+use subtarget_proto::{LABEL_HEADER, MAX_LABEL_BYTES};
 
 use crate::engine::Reply;
 use crate::metrics::Metrics;
-
-const MAX_LABEL_BYTES: usize = 256;
 
 /// The caller's name for its job, as the header has it.
 #[derive(Clone)]
