@@ -1,7 +1,7 @@
 //! Measures the cache alone, on Linux: how much it takes before it forgets, its start when full,
 //! look-ups, and both limits while the store is written over again and again.
 //!
-//!     cargo bench -p subtarget-cache --bench soak -- [MAX-DISK-MIB [MAX-MEMORY-MIB [VALUE-BYTES [LAPS]]]]
+//!     MIMALLOC_ALLOW_THP=0 cargo bench -p subtarget-cache --bench soak -- [MAX-DISK-MIB [MAX-MEMORY-MIB [VALUE-BYTES [LAPS]]]]
 
 #[path = "../tests/cache/support.rs"]
 #[expect(dead_code, reason = "shared with the tests")]
@@ -12,7 +12,7 @@ use std::{env, fs, time::Instant};
 use subtarget_cache::Cache;
 use support::{MIB, Scratch, Set, real_size};
 
-/// The server's, so that the resident sizes are those that it would see.
+/// The server has this allocator too, and also runs it without huge pages.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
