@@ -75,6 +75,7 @@ codes! {
     StackAlignMismatch = "stack-align-mismatch",
     TargetIdMismatch = "target-id-mismatch",
     TargetMismatch = "target-mismatch",
+    ThreadLocalMismatch = "thread-local-mismatch",
     UndefinedSymbol = "undefined-symbol",
     UnguardedInstructions = "unguarded-instructions",
     UnknownAttribute = "unknown-attribute",

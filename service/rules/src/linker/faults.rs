@@ -4,6 +4,7 @@ mod causes;
 mod duplicates;
 mod liveness;
 mod position_dependence;
+mod thread_locals;
 mod twins;
 mod undefined;
 
@@ -24,6 +25,7 @@ pub(crate) fn of<'a>(resolution: &Resolution<'a, '_>) -> Vec<Finding<'a>> {
     let options = &resolution.link.options;
     let liveness = LazyCell::new(|| Liveness::of(resolution));
     let mut findings = duplicates::find(resolution, &liveness);
+    findings.extend(thread_locals::find(resolution));
     if options.output != OutputKind::Relocatable && !options.thinlto_index_only {
         findings.extend(undefined::find(resolution, &liveness));
         findings.extend(position_dependence::find(resolution, &liveness));

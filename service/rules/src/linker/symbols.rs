@@ -93,7 +93,8 @@ impl<'a> Table<'a> {
 
     fn add(&mut self, unit: &Unit<'a>, drops_wanted_versions: bool) {
         let start = self.entries.len();
-        for (mut name, symbol) in unit.symbols.table.iter() {
+        let is_read = !unit.is_sectionless();
+        for (mut name, symbol) in unit.symbols.table.iter().take_while(|_| is_read) {
             let mut entry = Entry { id: 0, symbol };
             if drops_wanted_versions && entry.is_reference() {
                 name = name.split_once('@').map_or(name, |(bare, _)| bare);

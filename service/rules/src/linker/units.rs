@@ -35,6 +35,16 @@ impl<'a> Unit<'a> {
         matches!(self.kind, UnitKind::Object | UnitKind::Lto)
     }
 
+    /// Whether it is a shared library on the line that has no section headers, which linkers need.
+    pub(crate) fn is_sectionless(&self) -> bool {
+        self.kind == UnitKind::Shared
+            && self
+                .record
+                .dynamic
+                .as_ref()
+                .is_some_and(|it| it.is_sectionless)
+    }
+
     pub(crate) fn soname(&self) -> Option<&'a str> {
         self.record.dynamic.as_ref()?.soname.as_deref()
     }

@@ -388,3 +388,48 @@ fn a_comdat_group_that_loses_neither_defines_nor_refers() {
     );
     assert!(outcome.lines[0].contains("COMDAT"));
 }
+
+#[test]
+fn a_symbol_is_thread_local_on_both_sides_or_on_neither() {
+    const REFUSED: &str = "fails thread-local-mismatch(main.o libc.so)";
+    let libc = || shared("libc.so", "errno:local");
+    verdicts(&[main(">errno:local"), libc()], SOUND);
+    let outcome = verdicts(
+        &[main(">errno"), libc()],
+        [
+            REFUSED,
+            REFUSED,
+            REFUSED,
+            "sound thread-local-mismatch(main.o libc.so)",
+        ],
+    );
+    assert_eq!(
+        outcome.lines[0],
+        "'errno' is thread-local in libc.so, but not in main.o"
+    );
+}
+
+#[test]
+fn neither_an_expression_nor_a_linker_can_use_every_shared_definition() {
+    const UNUSABLE: &str = "fails undefined-symbol(f.so)";
+    let assignments = &[Assignment {
+        symbol: "h",
+        references: &names("f"),
+        ..Assignment::default()
+    }];
+    verdicts_with(
+        &[main(""), shared("f.so", "f")],
+        Options {
+            assignments,
+            ..Options::default()
+        },
+        [UNUSABLE, UNUSABLE, UNUSABLE, "sound"],
+    );
+    let stripped = shared("f.so", "f")
+        .with(|file| file.symbols[0].dynamic.as_mut().unwrap().is_sectionless = true);
+    let outcome = run(Linker::Lld, &[main(">f"), stripped], Options::default());
+    assert!(
+        outcome.lines[0].contains("no section headers"),
+        "{outcome:?}"
+    );
+}

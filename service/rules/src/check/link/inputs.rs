@@ -89,6 +89,8 @@ pub(super) fn refused<'a>(
                 .is_some_and(|it| it.is_executable)
         }));
     }
+    let refuses_sectionless =
+        linker == Linker::Gold || linker == Linker::Gnu && link.version() > (2, 40);
     let findings = [
         refusal(
             misfits,
@@ -101,6 +103,12 @@ pub(super) fn refused<'a>(
             IS,
             text![" shared, and cannot be linked after -static, -Bstatic, -n or -N, or with -r"],
             "name its archive instead; or, except with -r, put -Bdynamic before it",
+        ),
+        refusal(
+            libraries(&|unit| refuses_sectionless && unit.is_sectionless()),
+            HAS,
+            text![" no section headers, which ", linker, " needs"],
+            "link with a copy from before it was stripped of them",
         ),
         unindexed_archives(resolution),
     ];

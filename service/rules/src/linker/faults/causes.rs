@@ -6,7 +6,7 @@ use super::twins::{self, Difference};
 use crate::linker::resolution::Resolution;
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
-use crate::summary::Listing;
+use crate::summary::{Listing, Visibility};
 use crate::symbol_names::quoted_symbol;
 use crate::{Text, text};
 
@@ -29,6 +29,10 @@ pub(super) enum Cause {
     Behind(UnitId),
     /// The reference is hidden, and a shared library has the definition.
     HiddenReference(UnitId),
+    /// An expression has the reference, and a shared library the definition.
+    Imported(UnitId),
+    /// A shared library without section headers, whose symbols linkers do not see.
+    Sectionless(UnitId),
     /// The definition is hidden, and a shared library has the reference.
     HiddenDefinition(UnitId),
     /// The definition is in a COMDAT group that lost to one without it.
@@ -59,6 +63,11 @@ impl<'r, 'a> Causes<'r, 'a> {
                 let cause = match (unit.kind, is_loaded) {
                     (UnitKind::Indirect, _) => Cause::Behind(id),
                     (UnitKind::Shared, false) => Cause::Dropped(id),
+                    (UnitKind::Shared, true)
+                        if resolution.bindings[entry.id()].visibility == Visibility::Default =>
+                    {
+                        Cause::Imported(id)
+                    }
                     (UnitKind::Shared, true) => Cause::HiddenReference(id),
                     (_, false) if unit.record.listing == Listing::Unlisted => Cause::Unlisted(id),
                     (_, false) => Cause::NotPulled(id),
@@ -74,6 +83,16 @@ impl<'r, 'a> Causes<'r, 'a> {
                 .filter_map(|name| table.find(name))
             {
                 known.entry(symbol).or_insert(Cause::Slim(id));
+            }
+            if unit.is_sectionless() {
+                for symbol in unit
+                    .record
+                    .table
+                    .iter()
+                    .filter_map(|(name, _)| table.find(name))
+                {
+                    known.entry(symbol).or_insert(Cause::Sectionless(id));
+                }
             }
         }
         Self {
@@ -107,6 +126,8 @@ impl Cause {
             | Self::Dropped(unit)
             | Self::Behind(unit)
             | Self::HiddenReference(unit)
+            | Self::Imported(unit)
+            | Self::Sectionless(unit)
             | Self::HiddenDefinition(unit)
             | Self::Discarded(unit)
             | Self::Twin(unit, ..) => Some(unit),
@@ -188,6 +209,24 @@ impl Cause {
                     "the reference is hidden or protected, and so cannot reach a shared library"
                 ]),
                 text!["declare it with default visibility, or link the library's archive"],
+            ),
+            Self::Imported(_) => (
+                defines(text![
+                    "an expression cannot take its address from a shared library"
+                ]),
+                text!["link the library's archive, or define the symbol in an object"],
+            ),
+            Self::Sectionless(_) => (
+                defines(text![
+                    "the library has no section headers, without which ",
+                    linker,
+                    " sees no symbols"
+                ]),
+                text![
+                    "link with a copy of ",
+                    file,
+                    " from before it was stripped of them"
+                ],
             ),
             Self::HiddenDefinition(_) => (
                 defines(text!["as hidden, so no shared library can reach it"]),

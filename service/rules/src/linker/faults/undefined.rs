@@ -83,7 +83,8 @@ impl Search<'_, '_> {
             || binding.by_objects == Use::Weak
                 && match linker {
                     Linker::Gnu => binding.is_requested || binding.by_libraries == Use::Strong,
-                    Linker::Gold | Linker::Lld | Linker::Mold => false,
+                    Linker::Lld => binding.is_requested,
+                    Linker::Gold | Linker::Mold => false,
                 };
         let is_reported = options
             .reports_in_objects
@@ -278,10 +279,18 @@ impl Search<'_, '_> {
             .assignments
             .iter()
             .filter(|it| !it.provide || is_used(it.symbol));
-        let required = evaluated
+        // An expression needs an address, which a shared library's symbol has only at run time.
+        let is_imported = |name: &str| {
+            let home = table.find(name).map(|id| resolution.home(id));
+            matches!(home, Some(Home::Library(_))) && link.linker() != Linker::Mold
+        };
+        let evaluated = evaluated
             .flat_map(|it| it.references)
-            .chain(options.require_defined);
-        let required = required.map(|name| (name.as_str(), Outcome::Fails));
+            .map(|name| (name.as_str(), Outcome::Fails, is_imported(name)));
+        let required = options
+            .require_defined
+            .iter()
+            .map(|name| (name.as_str(), Outcome::Fails, false));
         let warns_of_entry = match link.linker() {
             _ if link.is_mold_before((2, 33)) => false,
             _ if !options.entry.is_empty() => true,
@@ -291,11 +300,11 @@ impl Search<'_, '_> {
         let entry = link
             .entry()
             .filter(|_| warns_of_entry)
-            .map(|name| (name, Outcome::Warns));
-        for (name, outcome) in required.chain(entry) {
+            .map(|name| (name, Outcome::Warns, false));
+        for (name, outcome, is_imported) in evaluated.chain(required).chain(entry) {
             if let Some(symbol) = table
                 .find(name)
-                .filter(|&id| resolution.home(id) == Home::Nowhere)
+                .filter(|&id| is_imported || resolution.home(id) == Home::Nowhere)
             {
                 self.misses.push(Miss {
                     symbol,
@@ -320,8 +329,8 @@ fn is_doubtful(resolution: &Resolution, has_lto: bool, symbol: SymbolId, cause: 
         || resolution.target.is_none() && name.starts_with(['_', '.'])
         // A version script may give the object's definition that version.
         || bare.is_some_and(|bare| resolution.bindings[bare].definition.is_some())
-        // LTO may add calls that pull the member, and names its groups in its own way.
-        || has_lto && matches!(cause, Cause::Discarded(_) | Cause::NotPulled(_))
+        // Intermediate code has groups of its own.
+        || has_lto && matches!(cause, Cause::Discarded(_))
 }
 
 fn findings<'a>(resolution: &Resolution<'a, '_>, misses: Vec<Miss>) -> Vec<Finding<'a>> {
