@@ -6,7 +6,8 @@ set(CMAKE_C_COMPILER_TARGET riscv64-linux-gnu)
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-fuse-ld=lld")
 project(app C)
 
-set(CMAKE_C_LINKER_LAUNCHER subtarget check --baseline rv64gc --run --)
+include(subtarget.cmake)
+subtarget_check_links(--baseline rv64gc)
 
 set(BITS_ARCH rv64gc_zbb CACHE STRING "The ISA of the bits library")
 add_compile_options(-march=rv64gc)

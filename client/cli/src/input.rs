@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use subtarget_link::{LinkFile, read_up_to, thin_archive_members};
+use subtarget_link::{LinkFile, is_pipe, read_up_to, thin_archive_members};
 use subtarget_proto::v1::digest::Function;
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::v1::{Digest, Module};
@@ -63,7 +63,12 @@ impl Input {
         if stands_in(&file.path) {
             return Self::from_argument(file.path.as_os_str());
         }
-        Ok(Self::file(file.name.clone(), file.path.clone()))
+        let mut input = Self::file(file.name.clone(), file.path.clone());
+        if is_pipe(&file.path) {
+            let content = File::open(&file.path).and_then(|pipe| read_up_to(pipe, MAX_PIPE_BYTES));
+            input.origin = Origin::Given(Source::Content(content.in_file(&file.path)?.into()));
+        }
+        Ok(input)
     }
 
     pub(crate) fn from_arguments(arguments: &[OsString]) -> Result<Vec<Self>> {
@@ -124,7 +129,8 @@ impl Input {
 /// Whether an argument is a digest or `-`, and so names no file.
 pub(crate) fn stands_in(argument: &Path) -> bool {
     let text = argument.to_string_lossy();
-    text == "-" || (DIGEST_PREFIXES.iter()).any(|(prefix, _)| text.starts_with(prefix))
+    let is_digest = (DIGEST_PREFIXES.iter()).any(|(prefix, _)| text.starts_with(prefix));
+    text == "-" || (is_digest && !argument.exists())
 }
 
 /// Reads a small file whole.

@@ -38,7 +38,7 @@ const EPILOGUE: &str = "\
 A FILE is bitcode, IR text, an ELF file or an archive; `-` is standard input. With --server,
 sha256:HASH/SIZE or blake3:HASH/SIZE may stand for one. @FILE reads arguments from a file.
 
-Exit status: 0 sound, 1 an error diagnostic, 2 bad usage or unreadable input, 3 server unreachable.";
+Exit status: 0 no fault, 1 a fault, 2 bad usage or an input that cannot be judged, 3 no server.";
 
 /// Says before the link whether objects and bitcode fit together, and which file is at fault
 #[derive(Parser)]
@@ -48,7 +48,7 @@ enum Command {
     Check(check::Options),
     /// Say what the linked program needs, and which file brought each feature
     Merge(merge::Options),
-    /// Predict the e_flags and attribute sections that ld.lld writes
+    /// Predict the e_flags and attribute sections that a linker writes
     Attributes(attributes::Options),
     /// Resolve a triple, processor and features to an ABI and a fingerprint
     Abi(abi::Options),
@@ -90,7 +90,7 @@ fn run() -> Result<ExitCode> {
     };
     let verdict = match command {
         Command::Serve(options) => return Ok(serve::run(*options)),
-        Command::Check(options) => check::run(&options),
+        Command::Check(options) => return check::run(&options),
         Command::Merge(options) => merge::run(&options),
         Command::Attributes(options) => attributes::run(&options),
         Command::Abi(options) => abi::run(options),
@@ -148,9 +148,19 @@ fn explain(error: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     output::complain(true, |report| {
-        error.to_string().lines().for_each(|line| report.line(line))
+        for line in error.to_string().lines() {
+            report.line(&without_password(line));
+        }
     });
     Cause::Usage.into()
+}
+
+fn without_password(line: &str) -> String {
+    let (before, url) = line.split_once("://").unwrap_or_default();
+    match url.rsplit_once('@') {
+        Some((_, host)) => format!("{before}://…@{host}"),
+        None => line.to_owned(),
+    }
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<Verdict> {

@@ -15,7 +15,12 @@ const ALLOWED: [(&str, &[&str]); 9] = [
     ("subtarget-proto", &["prost", "tonic"]),
     (
         "subtarget-link",
-        &["subtarget-proto", "subtarget-readers", "subtarget-rules"],
+        &[
+            "object",
+            "subtarget-proto",
+            "subtarget-readers",
+            "subtarget-rules",
+        ],
     ),
     ("subtarget-rules", &[]),
     ("subtarget-readers", &["object", "subtarget-rules"]),

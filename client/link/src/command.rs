@@ -4,82 +4,181 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use subtarget_proto::v1::Unfollowed;
+use subtarget_proto::v1::link_options::Output;
 use subtarget_proto::v1::unfollowed::Effect;
+use subtarget_proto::v1::{self, Plugin};
 
-use crate::driver::{self, Invocation, Unbuilt};
-use crate::error::{Error, Result};
+use crate::driver::{self, Invocation};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files::Files;
+use crate::link::Link;
 use crate::link_line::{self, Item};
-use crate::program::{self, Program};
-use crate::resolver::{self, Link};
-use crate::{response_file, search};
+use crate::linker::{Flavor, Linker};
+use crate::program::{Program, major};
+use crate::wrappers::{self, Unwrapped};
+use crate::{resolver, response_file};
+
+const DEFAULT_ENTRY: &str = "_start";
 
 pub struct Command<'a> {
-    /// The command without a wrapper such as ccache.
-    words: &'a [OsString],
+    unwrapped: Unwrapped<'a>,
     program: Option<Program>,
 }
 
+pub struct Settings<'a> {
+    /// The linker to judge for, in place of the command's own.
+    pub linker: Option<&'a Linker>,
+    /// The command is about to run, so every pipe is left for it to read.
+    pub will_run: bool,
+    /// Whether the caller has something in place of this file, such as its digest. Such a file
+    /// counts as present, also in a search for a library, and is never opened.
+    pub stands_in: &'a dyn Fn(&Path) -> bool,
+}
+
 impl<'a> Command<'a> {
+    /// `is_driver` takes the first word after any wrapper for a compiler driver, whatever its name.
     pub fn new(words: &'a [OsString], is_driver: bool) -> Self {
-        let words = match words {
-            [wrapper, rest @ ..] if Program::named(wrapper) == Some(Program::Wrapper) => rest,
-            _ => words,
-        };
-        let program = words.first().and_then(|first| {
-            if is_driver {
-                Some(Program::Driver)
-            } else {
-                Program::named(first)
+        let unwrapped = wrappers::unwrap(words);
+        let program = match unwrapped.words.first() {
+            Some(_) if is_driver => Some(Program::Driver),
+            Some(first) => {
+                Program::named(first).or(unwrapped.is_compiler.then_some(Program::Driver))
             }
-        });
-        Self { words, program }
+            None => None,
+        };
+        // What a wrapper starts may be anything, as with `ccache -s` or `mold -run make`.
+        let program = program.or(unwrapped.was_wrapped.then_some(Program::Tool));
+        Self { unwrapped, program }
     }
 
     pub fn names_a_program(&self) -> bool {
         self.program.is_some()
     }
 
-    /// Finds the link's files. Those for which `stands_in` holds are not opened.
-    pub fn resolve(&self, stands_in: &dyn Fn(&Path) -> bool) -> Result<Link> {
-        let bytes = |words: &[OsString]| words.iter().cloned().map(OsString::into_vec).collect();
-        let invocation = match (self.program, self.words) {
-            (Some(Program::Driver), [driver, rest @ ..]) => {
-                driver::invocation(driver, bytes(rest))?
-            }
-            (Some(Program::Linker), [linker, rest @ ..]) => Invocation {
-                arguments: bytes(rest),
-                linker: search::Linker::named(linker),
-                unbuilt: Unbuilt::new(),
-                release: program::llvm_release(linker),
-            },
-            _ => Invocation {
-                arguments: bytes(self.words),
-                ..Invocation::default()
-            },
+    /// `None` where the command links nothing.
+    pub fn resolve(&self, settings: &Settings<'_>) -> Result<Option<Link>> {
+        let environment = &self.unwrapped.environment;
+        let files = Files {
+            environment,
+            stands_in: settings.stands_in,
+            will_run: settings.will_run,
         };
+        let Some(mut invocation) = self.invocation(&files)? else {
+            return Ok(None);
+        };
+        let own = match self.unwrapped.mold {
+            Some(mold) => Linker::identify(mold, environment),
+            None => invocation.linker.take(),
+        };
+        let linker = match settings.linker {
+            Some(chosen) => Some(chosen.in_place_of(own)),
+            None => own,
+        };
+        let flavor = linker.as_ref().map_or(Flavor::Lld, |linker| linker.flavor);
 
-        let arguments = response_file::expand(invocation.arguments)?;
-        let mut line = link_line::parse(&arguments).map_err(Error::new)?;
-        let given = line.items.len();
-        line.items.retain_mut(|(item, _)| {
+        let mut expanded =
+            response_file::expand_for_link(std::mem::take(&mut invocation.arguments), &files)?;
+        let is_added = |word: &[u8]| invocation.added.contains(word);
+        let is_file = |name: &[u8]| files.exists(&environment.path(name));
+        let line = link_line::parse(&expanded.arguments, flavor, &is_added, &is_file);
+        let mut line = line.map_err(|error| Error::new(ErrorKind::Rejected, error))?;
+        let is_input =
+            |item: &Item<'_>| matches!(item, Item::File(_) | Item::Library(_) | Item::Script(..));
+        if !line.items.iter().any(|(item, _)| is_input(item)) {
+            return Ok(None);
+        }
+        let mut compiles_ir = false;
+        line.items.retain_mut(|(item, mode)| {
             let Item::File(file) = item else { return true };
             match invocation.unbuilt.get(*file) {
-                Some(Some(source)) => *file = source,
+                Some(Some(source)) => (*file, mode.runtime, compiles_ir) = (source, false, true),
                 Some(None) => return false,
                 None => {}
             }
             true
         });
 
-        let mut link = resolver::resolve(&line, invocation.linker, stands_in)?;
-        link.llvm_release = invocation.release;
-        if line.items.len() < given {
-            link.request.unfollowed.push(Unfollowed {
-                effect: Effect::Sources.into(),
-                spelling: String::new(),
-            });
+        let mut link = resolver::resolve(&line, linker.as_ref(), &files)?;
+        link.output = line.output.map(|name| environment.path(name));
+        // A linker that is about to run will object by itself.
+        let asked = linker.as_ref().filter(|_| !settings.will_run);
+        if let Some(objection) =
+            asked.and_then(|linker| linker.objection(&line.doubtful, &line.emulation, environment))
+        {
+            link.add_unfollowed(Effect::Rejected, objection);
         }
-        Ok(link)
+        expanded.unread.append(&mut invocation.unread);
+        for pipe in &expanded.unread {
+            link.has_unread_arguments = true;
+            link.add_unfollowed(Effect::Unread, format_args!("@{}", pipe.display()));
+        }
+        link.driver = invocation.driver;
+        if link.driver.as_ref().is_some_and(|driver| driver.compiles) {
+            link.add_unfollowed(Effect::Sources, "");
+        }
+        // The driver compiles its IR before the link, so the linker need not read bitcode.
+        if compiles_ir && flavor != Flavor::Lld {
+            link.options().llvm_plugin.get_or_insert_default();
+        }
+        name_programs(&mut link, linker.as_ref());
+        Ok(Some(link))
+    }
+
+    fn invocation(&self, files: &Files<'_>) -> Result<Option<Invocation>> {
+        let bytes = |words: &[OsString]| words.iter().cloned().map(OsString::into_vec).collect();
+        let (linker, arguments) = match (self.program, self.unwrapped.words) {
+            (Some(Program::Driver), [driver, rest @ ..]) => {
+                return driver::invocation(driver, bytes(rest), files);
+            }
+            (Some(Program::Linker), [linker, rest @ ..]) => {
+                (Linker::identify(linker, files.environment), rest)
+            }
+            (Some(_), _) => return Ok(None),
+            (None, words) => (None, words),
+        };
+        Ok(Some(Invocation {
+            arguments: bytes(arguments),
+            linker,
+            ..Invocation::default()
+        }))
+    }
+}
+
+/// Puts the linker, and the releases of the compilers behind its plugins, into the request.
+fn name_programs(link: &mut Link, linker: Option<&Linker>) {
+    let driver = link.driver.as_ref();
+    let gcc = driver.and_then(|driver| major(driver.gcc_version.as_ref()?));
+    let clang = driver.and_then(|driver| major(driver.clang_version.as_ref()?));
+    let options = link.options();
+    // GCC's plugin only calls the driver back, so it is the driver's release that reads the objects.
+    if let (Some(plugin), Some(release)) = (&mut options.gcc_plugin, gcc) {
+        plugin.release = release;
+    }
+    if let Some(plugin @ Plugin { release: 0 }) = &mut options.llvm_plugin {
+        plugin.release = clang.unwrap_or_default();
+    }
+    let plugin = options
+        .llvm_plugin
+        .map(|plugin| plugin.release)
+        .filter(|&release| release > 0);
+    if linker.is_none() && options.entry.is_empty() && options.output() != Output::Relocatable {
+        options.entry = DEFAULT_ENTRY.to_owned();
+    }
+    let lld = linker.filter(|linker| linker.flavor == Flavor::Lld);
+    link.llvm_release = lld.and_then(|lld| major(&lld.version)).or(plugin).or(clang);
+    if let Some(linker) = linker {
+        link.request.linker_version = linker.version.clone();
+        link.request.set_linker(linker.flavor.into());
+    }
+}
+
+impl From<Flavor> for v1::Linker {
+    fn from(flavor: Flavor) -> Self {
+        match flavor {
+            Flavor::Gnu => Self::Gnu,
+            Flavor::Gold => Self::Gold,
+            Flavor::Lld => Self::Lld,
+            Flavor::Mold => Self::Mold,
+        }
     }
 }

@@ -4,18 +4,28 @@
 
 mod command;
 mod driver;
+mod environment;
 mod error;
-mod file_kind;
+mod files;
+mod link;
 pub mod link_line;
+mod linker;
 mod nesting;
 mod program;
 mod resolver;
 pub mod response_file;
+mod runtime;
 pub mod script;
 mod search;
+mod thin_archive;
+mod wrappers;
 
-pub use command::Command;
-pub use error::Error;
-pub use file_kind::{ThinMember, thin_archive_members};
+pub use command::{Command, Settings};
+pub use driver::Driver;
+pub use environment::Environment;
+pub use error::{Error, ErrorKind};
+pub use files::is_pipe;
+pub use link::{Link, LinkFile};
+pub use linker::{Flavor, Linker};
 pub use nesting::read_up_to;
-pub use resolver::{Link, LinkFile};
+pub use thin_archive::{ThinMember, thin_archive_members};

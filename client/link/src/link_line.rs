@@ -1,7 +1,12 @@
-//! Reads the arguments of ld.lld or GNU ld, for what decides which files and symbols take part.
+//! Reads a linker's arguments, for what decides which files and symbols take part.
 
-use subtarget_proto::v1::Unfollowed;
-use subtarget_proto::v1::unfollowed::Effect;
+mod link_options;
+mod spelling;
+
+use subtarget_proto::v1::link_options::Output;
+use subtarget_proto::v1::{LinkOptions, Unfollowed};
+
+use crate::linker::Flavor;
 
 /// The options that apply to the inputs after them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -9,10 +14,13 @@ pub struct Mode {
     /// `-lNAME` finds only `libNAME.a`.
     pub static_only: bool,
     pub whole_archive: bool,
-    /// Between `--start-lib` and `--end-lib`.
+    pub as_needed: bool,
+    /// The inputs stand between `--start-lib` and `--end-lib`.
     pub lazy: bool,
     /// Files are data to embed, whatever they hold.
     pub binary: bool,
+    /// The inputs are the toolchain's runtime.
+    pub runtime: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,8 +28,14 @@ pub enum Item<'a> {
     File(&'a [u8]),
     /// The value of `-l`.
     Library(&'a [u8]),
-    /// The value of `-T`.
-    Script(&'a [u8]),
+    /// The value of `-T`, and how many `-L` come before it.
+    Script(&'a [u8], usize),
+    /// The value of `--defsym`.
+    Assignment(&'a [u8]),
+    /// A version script or a list of symbols, which only has to exist.
+    SymbolList(&'a [u8]),
+    StartGroup,
+    EndGroup,
 }
 
 #[derive(Debug, Default)]
@@ -29,16 +43,25 @@ pub struct LinkLine<'a> {
     pub items: Vec<(Item<'a>, Mode)>,
     /// Every `-L`; each applies to every `-l`, also to those before it.
     pub folders: Vec<&'a [u8]>,
+    pub rpaths: Vec<&'a [u8]>,
+    pub rpath_links: Vec<&'a [u8]>,
     pub sysroot: &'a [u8],
-    pub undefined: Vec<&'a [u8]>,
-    pub entry: Option<&'a [u8]>,
-    pub emulation: Option<&'a [u8]>,
-    pub relocatable: bool,
+    pub output: Option<&'a [u8]>,
+    pub undefined: Vec<String>,
+    pub emulation: String,
+    /// What `-EB` or `-EL` says.
+    pub is_big_endian: Option<bool>,
+    pub has_oformat: bool,
+    /// The whole link is static, and not only the search for some libraries.
+    pub is_static: bool,
     /// Only the folders of `-L` are searched.
     pub nostdlib: bool,
     /// The libraries that modules ask for are not searched.
     pub no_dependent_libraries: bool,
+    pub options: LinkOptions,
     pub unfollowed: Vec<Unfollowed>,
+    /// The flags that the linker may not have, as written.
+    pub doubtful: Vec<&'a [u8]>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -49,31 +72,49 @@ pub enum Error {
     Unpaired(&'static str, &'static str),
 }
 
-/// `arguments` are without the linker's name, and with response files expanded.
-pub fn parse(arguments: &[Vec<u8>]) -> Result<LinkLine<'_>, Error> {
+/// `arguments` are without the linker's name, and with response files expanded. `is_added` tells
+/// the arguments that a driver added, and `is_file` the files from the folders.
+pub fn parse<'a>(
+    arguments: &'a [Vec<u8>],
+    flavor: Flavor,
+    is_added: &dyn Fn(&[u8]) -> bool,
+    is_file: &dyn Fn(&[u8]) -> bool,
+) -> Result<LinkLine<'a>, Error> {
     let mut parser = Parser::default();
     let mut arguments = arguments.iter().map(Vec::as_slice).peekable();
     while let Some(argument) = arguments.next() {
-        let Some((name, joined)) = split_option(argument) else {
+        parser.mode.runtime = is_added(argument);
+        let Some((name, joined)) = spelling::split_option(argument, flavor) else {
             // Build systems write `""` for an empty variable, and ld.lld drops it.
-            if !argument.is_empty() {
+            if !argument.is_empty() || flavor != Flavor::Lld {
                 parser.add(Item::File(argument));
             }
             continue;
         };
+        let takes_value = spelling::takes_value(name, flavor);
         let value = match joined {
-            // Gold's --threads is a flag, and ld.lld's takes a count.
-            None if name == "threads" => {
-                arguments.next_if(|next| next.iter().all(u8::is_ascii_digit))
-            }
-            None if takes_value(name) => {
+            None if takes_value => {
                 let missing =
                     || Error::MissingValue(String::from_utf8_lossy(argument).into_owned());
                 Some(arguments.next().ok_or_else(missing)?)
             }
+            // These are flags to some linkers, and take a number in others.
+            None if matches!(name, "threads" | "G") => {
+                arguments.next_if(|next| next.iter().all(u8::is_ascii_digit))
+            }
             joined => joined,
         };
-        parser.option(name, value.unwrap_or_default())?;
+        let value = value.unwrap_or_default();
+        if !takes_value
+            && !parser.mode.runtime
+            && spelling::may_be_unknown(name)
+            && (joined.is_some() || value.is_empty())
+        {
+            parser.line.doubtful.push(argument);
+        }
+        let takes_symbols =
+            matches!(flavor, Flavor::Gnu | Flavor::Gold) && name == "R" && is_file(value);
+        parser.option(if takes_symbols { "just-symbols" } else { name }, value)?;
     }
     Ok(parser.finish())
 }
@@ -86,7 +127,7 @@ struct Parser<'a> {
     default_script: Option<&'a [u8]>,
     /// The linker prints something about itself and exits.
     only_informs: bool,
-    uses_fat_objects: bool,
+    has_no_warnings: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -95,43 +136,68 @@ impl<'a> Parser<'a> {
     }
 
     fn option(&mut self, name: &str, value: &'a [u8]) -> Result<(), Error> {
+        let text = String::from_utf8_lossy(value);
+        link_options::apply(&mut self.line.options, name, &text);
+        if let Some(effect) = link_options::unfollowed(name, &text) {
+            let spelling = match name.len() {
+                1 => format!("-{name} {text}"),
+                _ => format!("--{name}={text}"),
+            };
+            let effect = effect.into();
+            self.line.unfollowed.push(Unfollowed { effect, spelling });
+        }
         match name {
             "l" | "library" => self.add(Item::Library(value)),
-            "T" | "script" => self.add(Item::Script(value)),
+            "T" | "script" => self.add(Item::Script(value, self.line.folders.len())),
+            "defsym" => self.add(Item::Assignment(value)),
+            "version-script" | "dynamic-list" => self.add(Item::SymbolList(value)),
+            "(" | "start-group" => self.add(Item::StartGroup),
+            ")" | "end-group" => self.add(Item::EndGroup),
             "dT" | "default-script" => self.default_script = Some(value),
             "L" | "library-path" => self.line.folders.push(value),
+            "R" | "rpath" => self.line.rpaths.push(value),
+            "rpath-link" => self.line.rpath_links.push(value),
             "sysroot" => self.line.sysroot = value,
+            "o" | "output" => self.line.output = Some(value),
             "version" | "help" | "target-help" => self.only_informs = true,
+            "w" | "no-warnings" => self.has_no_warnings = true,
             "dependent-libraries" => self.line.no_dependent_libraries = false,
             "no-dependent-libraries" => self.line.no_dependent_libraries = true,
             "nostdlib" => self.line.nostdlib = true,
-            "u" | "undefined" | "require-defined" => self.line.undefined.push(value),
-            "e" | "entry" => self.line.entry = Some(value),
-            "m" => self.line.emulation = Some(value),
-            "r" | "i" | "Ur" | "relocatable" => self.line.relocatable = true,
-            "b" | "format" => self.mode.binary = value == b"binary",
-            "static" | "Bstatic" | "dn" | "non_shared" | "n" | "nmagic" | "N" | "omagic" => {
-                self.mode.static_only = true;
+            "u" | "undefined" => self.line.undefined.push(text.into_owned()),
+            "m" => self.line.emulation = text.into_owned(),
+            "EB" | "EL" => self.line.is_big_endian = Some(name == "EB"),
+            "oformat" => self.line.has_oformat = true,
+            _ => self.mode_option(name, value)?,
+        }
+        Ok(())
+    }
+
+    fn mode_option(&mut self, name: &str, value: &[u8]) -> Result<(), Error> {
+        let mode = &mut self.mode;
+        match name {
+            "b" | "format" => mode.binary = value == b"binary",
+            "static" | "n" | "nmagic" | "N" | "omagic" => {
+                mode.static_only = true;
+                self.line.is_static = true;
             }
-            "Bdynamic" | "dy" | "call_shared" => self.mode.static_only = false,
-            "whole-archive" => self.mode.whole_archive = true,
-            "no-whole-archive" => self.mode.whole_archive = false,
-            "start-lib" => self.mode.lazy = true,
-            "end-lib" if self.mode.lazy => self.mode.lazy = false,
+            "Bstatic" | "dn" | "non_shared" => mode.static_only = true,
+            "Bdynamic" | "dy" | "call_shared" => mode.static_only = false,
+            "a" => mode.static_only = value == b"archive",
+            "whole-archive" | "no-whole-archive" => mode.whole_archive = name == "whole-archive",
+            "as-needed" | "no-as-needed" => mode.as_needed = name == "as-needed",
+            "start-lib" => mode.lazy = true,
+            "end-lib" if mode.lazy => mode.lazy = false,
             "end-lib" => return Err(Error::Unpaired("--end-lib", "--start-lib")),
-            "push-state" => self.pushed.push(self.mode),
+            "push-state" => self.pushed.push(*mode),
             "pop-state" => {
                 let pushed = self.pushed.pop();
                 let pushed = pushed.ok_or(Error::Unpaired("--pop-state", "--push-state"))?;
-                self.mode.static_only = pushed.static_only;
-                self.mode.whole_archive = pushed.whole_archive;
+                mode.static_only = pushed.static_only;
+                mode.whole_archive = pushed.whole_archive;
+                mode.as_needed = pushed.as_needed;
             }
-            "fat-lto-objects" => self.uses_fat_objects = true,
-            "no-fat-lto-objects" => self.uses_fat_objects = false,
-            _ => self
-                .line
-                .unfollowed
-                .extend(unfollowed(name, &String::from_utf8_lossy(value))),
+            _ => {}
         }
         Ok(())
     }
@@ -141,121 +207,22 @@ impl<'a> Parser<'a> {
             return LinkLine::default();
         }
         if let Some(script) = self.default_script.filter(|_| !self.line.has_script()) {
-            self.add(Item::Script(script));
+            self.add(Item::Script(script, self.line.folders.len()));
         }
-        if self.uses_fat_objects {
-            self.line
-                .unfollowed
-                .extend(unfollowed("fat-lto-objects", ""));
+        let mut line = self.line;
+        line.options.fatal_warnings &= !self.has_no_warnings;
+        if line.options.output() == Output::Relocatable {
+            (line.is_static, line.no_dependent_libraries) = (true, true);
+            for (_, mode) in &mut line.items {
+                mode.static_only = true;
+            }
         }
-        for (_, mode) in &mut self.line.items {
-            mode.static_only |= self.line.relocatable;
-        }
-        self.line
+        line
     }
 }
 
 impl LinkLine<'_> {
-    /// Whether a script replaces the linker's own.
     pub fn has_script(&self) -> bool {
-        self.items
-            .iter()
-            .any(|(item, _)| matches!(item, Item::Script(_)))
+        (self.items.iter()).any(|(item, _)| matches!(item, Item::Script(..)))
     }
-}
-
-/// An option's name and the value joined to it; `None` for a file.
-///
-/// Long options may have a single dash, so `-export-dynamic` must not be taken for `-e`.
-fn split_option(argument: &[u8]) -> Option<(&str, Option<&[u8]>)> {
-    let body = argument
-        .strip_prefix(b"-")
-        .filter(|body| !body.is_empty())?;
-    let long = body.strip_prefix(b"-").unwrap_or(body);
-    let mut parts = long.splitn(2, |&byte| byte == b'=');
-    let name = str::from_utf8(parts.next()?).unwrap_or_default();
-    let is_long = name.len() > 1 && takes_value(name);
-    let is_symbol = !name.contains('-') && name != "unique";
-    let letter = match body {
-        [_] => None,
-        [b'l', ..] if !matches!(name, "library" | "library-path") => Some("l"),
-        _ if is_long => None,
-        [b'L', ..] => Some("L"),
-        [b'T', ..] => Some("T"),
-        [b'z', ..] => Some("z"),
-        [b'e', ..] if is_symbol => Some("e"),
-        [b'u', ..] if is_symbol => Some("u"),
-        [b'm', ..] if is_symbol => Some("m"),
-        [b'b', ..] if name == "bbinary" || name == "bdefault" || name.starts_with("belf") => {
-            Some("b")
-        }
-        _ => None,
-    };
-    Some(letter.map_or((name, parts.next()), |letter| (letter, Some(&body[1..]))))
-}
-
-/// The options of ld.lld, GNU ld and gold that take the next argument, unless a value is joined.
-const WITH_VALUE: &str = "\
-    A F G I L O P R T Y a b c e f h l m o u y z \
-    Map Tbss Tdata Tldata-segment Trodata-segment Ttext Ttext-segment android-memtag-mode \
-    architecture assert audit auxiliary call-graph-ordering-file chroot compress-debug-sections \
-    compress-sections dT default-script defsym depaudit dependency-file dynamic-linker \
-    dynamic-list entry error-handling-script error-limit exclude-libs export-dynamic-symbol \
-    export-dynamic-symbol-list filter fini flavor format gpsize hash-size hash-style icf \
-    ignore-unresolved-symbol image-base in-implib init irpgo-profile just-symbols keep-unique \
-    library library-path load-pass-plugin lto-basic-block-sections lto-known-safe-vtables \
-    mips-got-size mllvm mri-script oformat opt-remarks-filename opt-remarks-format \
-    opt-remarks-hotness-threshold opt-remarks-passes orphan-handling out-implib output \
-    pack-dyn-relocs plugin plugin-opt print-symbol-order randomize-section-padding remap-inputs \
-    remap-inputs-file reproduce require-defined retain-symbols-file rpath rpath-link rsp-quoting \
-    script section-ordering-file section-start shuffle-sections soname sort-section \
-    spare-dynamic-tags split-stack-adjust-size symbol-ordering-file sysroot target2 task-link \
-    thinlto-cache-policy thinlto-distributor-arg thinlto-remote-compiler-arg \
-    thinlto-remote-compiler-prepend-arg thread-count time-trace-granularity trace-symbol \
-    undefined undefined-glob unresolved-symbols version-exports-section version-script \
-    warn-backrefs-exclude why-live wrap";
-
-fn takes_value(name: &str) -> bool {
-    WITH_VALUE.split(' ').any(|option| option == name)
-}
-
-/// What clang passes to an LTO link when the user chose no processor.
-const DEFAULT_CPUS: &[&str] = &[
-    "generic",
-    "generic-rv32",
-    "generic-rv64",
-    "x86-64",
-    "i686",
-    "pentium4",
-];
-
-fn unfollowed(name: &str, value: &str) -> Option<Unfollowed> {
-    let (key, setting) = value.split_once('=').unwrap_or((value, ""));
-    let effect = match (name, key.trim_start_matches('-'), setting) {
-        ("plugin-opt" | "mllvm", "mcpu", cpu) if DEFAULT_CPUS.contains(&cpu) => return None,
-        ("plugin-opt" | "mllvm", "mcpu" | "mattr" | "target-abi", _) => Effect::LtoTarget,
-        ("wrap" | "defsym" | "undefined-glob" | "just-symbols" | "fortran-common", ..) => {
-            Effect::Members
-        }
-        ("fat-lto-objects", ..) => Effect::FatObjects,
-        ("lto", "full" | "thin", _) => Effect::LtoMode,
-        ("remap-inputs" | "remap-inputs-file" | "chroot" | "c" | "mri-script", ..)
-        | ("rsp-quoting", "windows", _) => Effect::Files,
-        ("no-warn-mismatch", ..) => Effect::AcceptsMismatches,
-        ("z", "force-bti" | "force-ibt" | "ibt" | "shstk" | "pac-plt", _)
-        | ("z", "gcs" | "zicfilp" | "zicfiss", "always" | "never" | "unlabeled" | "func-sig") => {
-            Effect::Protection
-        }
-        ("z", report, "error") if report.contains("-report") => Effect::RequiresProperty,
-        _ => return None,
-    };
-    let spelling = match (name.len(), value) {
-        (1, _) => format!("-{name} {value}"),
-        (_, "") => format!("--{name}"),
-        _ => format!("--{name}={value}"),
-    };
-    Some(Unfollowed {
-        effect: effect.into(),
-        spelling,
-    })
 }

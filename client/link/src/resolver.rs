@@ -1,188 +1,312 @@
 //! Follows a link line through libraries, scripts and thin archives, down to plain files.
 
+mod needed;
+mod scripts;
+
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use subtarget_proto::v1::{CheckLinkRequest, LinkInput};
-use subtarget_readers::decode_text;
+use subtarget_proto::v1::unfollowed::Effect;
+use subtarget_proto::v1::{Assignment, CheckLinkRequest, LinkInput};
+use subtarget_rules::arch::Machine;
 
-use crate::error::{Error, Result};
-use crate::file_kind::{Kind, thin_members};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files::{Files, Kind, machine_of};
+use crate::link::{Link, LinkFile};
 use crate::link_line::{Item, LinkLine, Mode};
-use crate::nesting::{Nesting, as_path};
-use crate::script::{self, Command};
-use crate::search::{Linker, Search};
+use crate::linker::{Flavor, Linker};
+use crate::nesting::Nesting;
+use crate::search::{Found, Search};
+use crate::{runtime, thin_archive};
+use scripts::Role;
 
-const DEFAULT_ENTRY: &str = "_start";
-
-#[derive(Default)]
-pub struct Link {
-    pub files: Vec<LinkFile>,
-    /// What the command says besides its files. The caller adds the `inputs`.
-    pub request: CheckLinkRequest,
-    /// The release that the command's programs belong to, where their names tell.
-    pub llvm_release: Option<u32>,
-}
-
-pub struct LinkFile {
-    pub path: PathBuf,
-    /// The path as text, or `archive(member)` for a member of a thin archive.
-    pub name: String,
-    /// The thin archive that it is a member of.
-    pub archive: Option<PathBuf>,
-    /// How the linker takes the file. The caller adds the `module`.
-    pub input: LinkInput,
-}
+/// Scripts and thin archives that name each other could otherwise fill the memory.
+const MAX_INPUTS: usize = 1 << 20;
 
 pub(crate) fn resolve(
     line: &LinkLine<'_>,
-    linker: Linker,
-    stands_in: &dyn Fn(&Path) -> bool,
+    linker: Option<&Linker>,
+    files: &Files<'_>,
 ) -> Result<Link> {
     let mut resolver = Resolver {
-        search: Search::new(line, linker),
+        line,
+        linker,
+        files,
+        search: Search::new(line, files, linker),
         nesting: Nesting::default(),
         added: HashSet::new(),
-        entry: line.entry.map(symbol),
-        stands_in,
+        named_by_scripts: HashSet::new(),
+        group_depth: 0,
+        groups: 0,
+        thin_archives: 0,
         link: Link::default(),
     };
     resolver.link.request = CheckLinkRequest {
-        undefined: line.undefined.iter().copied().map(symbol).collect(),
-        emulation: line.emulation.map(symbol).unwrap_or_default(),
-        no_dependent_libraries: line.no_dependent_libraries || line.relocatable,
+        undefined: line.undefined.clone(),
+        no_dependent_libraries: line.no_dependent_libraries,
         unfollowed: line.unfollowed.clone(),
+        options: Some(line.options.clone()),
         ..CheckLinkRequest::default()
     };
+    resolver.read_scripts_ahead()?;
+    resolver.choose_emulation();
     for &(item, mode) in &line.items {
-        resolver.item(item, mode)?;
+        let result = resolver.item(item, mode);
+        resolver.go_on_after(result)?;
     }
-    let Resolver {
-        mut link, entry, ..
-    } = resolver;
-    link.request
-        .undefined
-        .extend(entry.or_else(|| (!line.relocatable).then(|| DEFAULT_ENTRY.to_owned())));
-    Ok(link)
+    resolver.add_needed_libraries();
+    Ok(resolver.link)
 }
 
 struct Resolver<'a> {
+    line: &'a LinkLine<'a>,
+    /// Where the command names none, files are found as by ld.lld, and nothing is rejected.
+    linker: Option<&'a Linker>,
+    files: &'a Files<'a>,
     search: Search<'a>,
-    stands_in: &'a dyn Fn(&Path) -> bool,
     nesting: Nesting,
     added: HashSet<(PathBuf, Mode)>,
-    entry: Option<String>,
+    named_by_scripts: HashSet<Vec<u8>>,
+    group_depth: usize,
+    groups: u32,
+    thin_archives: u32,
     link: Link,
 }
 
 impl Resolver<'_> {
-    fn item(&mut self, item: Item<'_>, mode: Mode) -> Result<()> {
-        match item {
-            Item::File(name) => self.file(as_path(name).to_owned(), mode),
-            Item::Library(name) => {
-                let path = self.search.library(name, mode.static_only)?;
-                self.file(path, mode)
-            }
-            Item::Script(name) => {
-                let path = self.search.script(name)?;
-                self.script(&path, mode)
-            }
-        }
+    fn flavor(&self) -> Option<Flavor> {
+        self.linker.map(|linker| linker.flavor)
     }
 
-    /// Drivers repeat libraries for GNU ld's sake. In ld.lld, a repeat offers nothing new.
-    fn file(&mut self, path: PathBuf, mode: Mode) -> Result<()> {
-        let key = (path, mode);
-        if mode.binary || self.added.contains(&key) {
-            return Ok(());
-        }
-        let path = &key.0;
-        let kind = if (self.stands_in)(path) {
-            Kind::Other
-        } else {
-            Kind::of(path)?
+    /// Without `-m`, GNU ld links for its own default machine, and the others for their first input's.
+    fn choose_emulation(&mut self) {
+        let line = self.line;
+        let is_format_chosen = line.has_oformat || !self.link.options().output_format.is_empty();
+        let variable = self
+            .files
+            .environment
+            .variable("LDEMULATION")
+            .and_then(|name| name.into_string().ok());
+        let default = self
+            .linker
+            .and_then(|linker| linker.default_emulation.clone());
+        let default = default
+            .filter(|_| !is_format_chosen)
+            .map(|built_in| variable.unwrap_or(built_in));
+        let emulation = match line.emulation.as_str() {
+            "" => default.unwrap_or_default(),
+            given => given.to_owned(),
         };
-        match kind {
-            Kind::Script => self.script(path, mode)?,
-            Kind::ThinArchive => {
-                let mode = Mode {
-                    lazy: !mode.whole_archive,
-                    ..mode
-                };
-                for member in thin_members(path, &mut self.nesting)? {
-                    self.push(member.path, member.name, member.kind, mode, Some(path));
-                }
-            }
-            Kind::SharedLibrary if mode.static_only => {
-                let problem = "a shared library cannot be linked after -static, -Bstatic, -n or -N, or with -r";
-                return Err(Error::in_file(path, problem).note(
-                    "name its archive instead; or, except with -r, put -Bdynamic before it",
-                ));
-            }
-            kind => self.push(path.clone(), path.display().to_string(), kind, mode, None),
+        let machine = Machine::of_emulation(&emulation);
+        // -EB and -EL turn an emulation's byte order round.
+        if matches!(machine, Some(Machine::Elf { is_big_endian, .. }) if line.is_big_endian == Some(!is_big_endian))
+        {
+            return;
         }
-        self.added.insert(key);
+        self.search.machine = machine;
+        self.link.request.emulation = emulation;
+    }
+
+    /// One file that is absent or unreadable must not hide the faults of the others.
+    fn go_on_after(&mut self, result: Result<()>) -> Result<()> {
+        if self.link.files.len() + self.link.request.unfollowed.len() > MAX_INPUTS {
+            let message = format_args!("the link has more than {MAX_INPUTS} inputs");
+            return Err(Error::new(ErrorKind::OverLimit, message));
+        }
+        let Err(error) = result else { return Ok(()) };
+        let effect = match error.kind {
+            ErrorKind::Absent => Effect::Absent,
+            ErrorKind::Unreadable => Effect::Unread,
+            ErrorKind::Rejected | ErrorKind::OverLimit => return Err(error),
+        };
+        if self
+            .link
+            .problems
+            .last()
+            .is_none_or(|last| last.message != error.message)
+        {
+            self.link.add_unfollowed(effect, &error.subject);
+            self.link.problems.push(error);
+        }
         Ok(())
     }
 
-    fn push(
-        &mut self,
-        path: PathBuf,
-        name: String,
-        kind: Kind,
-        mode: Mode,
-        archive: Option<&Path>,
-    ) {
-        self.link.files.push(LinkFile {
-            path,
-            name,
-            archive: archive.map(Path::to_owned),
-            input: LinkInput {
-                whole_archive: mode.whole_archive && matches!(kind, Kind::Archive | Kind::Other),
-                lazy: mode.lazy && kind != Kind::Archive,
-                ..LinkInput::default()
-            },
+    fn reject(&mut self, what: std::fmt::Arguments<'_>) {
+        if let Some(flavor) = self.flavor() {
+            let clause = format!("{} does not read {what}", flavor.name());
+            self.link.add_unfollowed(Effect::Rejected, clause);
+        }
+    }
+
+    fn item(&mut self, item: Item<'_>, mode: Mode) -> Result<()> {
+        match item {
+            Item::File(name) if mode.binary => self.embed(name)?,
+            Item::File(name) => self.file(self.files.environment.path(name), mode)?,
+            Item::Library(name) => {
+                let found = self.search.library(name, mode.static_only)?;
+                self.found(found, mode)?;
+            }
+            Item::Script(name, folders_before) => {
+                let path = self.search.script(name, folders_before)?;
+                self.script(
+                    &path,
+                    Role::Option,
+                    Mode {
+                        runtime: false,
+                        ..mode
+                    },
+                )?;
+            }
+            Item::Assignment(text) => self.defsym(text)?,
+            Item::SymbolList(name) => drop(self.search.script(name, usize::MAX)?),
+            Item::StartGroup => self.start_group(),
+            Item::EndGroup => self.end_group(),
+        }
+        Ok(())
+    }
+
+    /// A group within a group is part of the outer one.
+    fn start_group(&mut self) {
+        self.groups += u32::from(self.group_depth == 0);
+        self.group_depth += 1;
+    }
+
+    fn end_group(&mut self) {
+        self.group_depth = self.group_depth.saturating_sub(1);
+    }
+
+    /// A file that is embedded as data defines three symbols, after its name.
+    fn embed(&mut self, name: &[u8]) -> Result<()> {
+        let path = self.files.environment.path(name);
+        if !self.files.exists(&path) {
+            return Err(Error::in_file(&path, "no such file"));
+        }
+        let plain = |&byte: &u8| {
+            if byte.is_ascii_alphanumeric() {
+                byte.into()
+            } else {
+                '_'
+            }
+        };
+        let stem: String = name.iter().map(plain).collect();
+        for suffix in ["start", "end", "size"] {
+            self.assign(Assignment {
+                symbol: format!("_binary_{stem}_{suffix}"),
+                ..Assignment::default()
+            });
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, assignment: Assignment) {
+        let position = self.link.files.len() as u32;
+        let assignments = &mut self.link.options().assignments;
+        assignments.push(Assignment {
+            position,
+            ..assignment
         });
     }
 
-    fn script(&mut self, path: &Path, mut mode: Mode) -> Result<()> {
-        let content = self.nesting.enter(path)?;
-        let text = decode_text(&content);
-        for command in script::parse(&text).map_err(|error| Error::in_file(path, error))? {
-            self.command(command, path, &mut mode)
-                .map_err(|error: Error| {
-                    error.note(format_args!(
-                        "reached through the linker script {}",
+    fn found(&mut self, found: Found, mode: Mode) -> Result<()> {
+        match found {
+            Found::File(path) => self.file(path, mode),
+            Found::Skipped(path) => {
+                match self.files.kind(&path)? {
+                    Kind::Script => self.reject(format_args!(
+                        "{}, which is for another machine",
                         path.display()
-                    ))
-                })?;
-        }
-        self.nesting.leave();
-        Ok(())
-    }
-
-    fn command(&mut self, command: Command<'_>, script: &Path, mode: &mut Mode) -> Result<()> {
-        match command {
-            Command::Input(name) | Command::Startup(name) => {
-                let earlier = self.link.files.len();
-                let path = self.search.script_input(name, script, mode.static_only)?;
-                self.file(path, *mode)?;
-                if matches!(command, Command::Startup(_)) {
-                    self.link.files.rotate_left(earlier);
+                    )),
+                    kind => self.push(path, kind, mode).input.skipped = true,
                 }
+                Ok(())
             }
-            Command::Include(name) => self.item(Item::Script(name), *mode)?,
-            Command::SearchDir(folder) => self.search.add_script_folder(folder),
-            Command::Entry(name) => {
-                self.entry.get_or_insert_with(|| symbol(name));
+        }
+    }
+
+    fn file(&mut self, path: PathBuf, mut mode: Mode) -> Result<()> {
+        if self.files.must_leave(&path) {
+            self.link.add_unfollowed(Effect::Unread, path.display());
+            return Ok(());
+        }
+        mode.runtime |= runtime::is_runtime(&path);
+        let kind = self.files.kind(&path)?;
+        if self.is_idle_repeat(&path, kind, mode) {
+            return Ok(());
+        }
+        match kind {
+            Kind::Script => return self.script(&path, Role::Input, mode),
+            Kind::ThinArchive => return self.thin_archive(&path, mode),
+            Kind::Object(Some(header)) => {
+                self.search.machine.get_or_insert(machine_of(header));
             }
-            Command::Extern(name) => self.link.request.undefined.push(symbol(name)),
-            Command::Target(format) => mode.binary = format == b"binary",
+            _ => {}
+        }
+        self.push(path, kind, mode);
+        Ok(())
+    }
+
+    /// Drivers repeat libraries for the sake of GNU ld and gold. The others gain nothing by it.
+    fn is_idle_repeat(&mut self, path: &Path, kind: Kind, mode: Mode) -> bool {
+        let is_library = matches!(
+            kind,
+            Kind::Archive | Kind::ThinArchive | Kind::SharedLibrary(_)
+        );
+        let mode = match self.flavor() {
+            None if kind != Kind::Script => mode,
+            Some(Flavor::Lld) if is_library && !mode.whole_archive => mode,
+            Some(Flavor::Mold) if is_library => Mode::default(),
+            _ => return false,
+        };
+        !self.added.insert((path.to_owned(), mode))
+    }
+
+    fn thin_archive(&mut self, path: &Path, mode: Mode) -> Result<()> {
+        let files = self.files;
+        let archive = thin_archive::read(path, &mut self.nesting, &|member| files.kind(member))?;
+        let mode = Mode {
+            lazy: !mode.whole_archive,
+            ..mode
+        };
+        self.thin_archives += 1;
+        let number = self.thin_archives;
+        for member in archive.members {
+            if member.kind == Kind::Archive
+                && matches!(self.flavor(), Some(Flavor::Lld | Flavor::Mold))
+            {
+                self.reject(format_args!(
+                    "{}, an archive within a thin archive",
+                    member.name
+                ));
+            }
+            let file = self.push(member.path, member.kind, mode);
+            (file.name, file.archive) = (member.name, Some(path.to_owned()));
+            (file.input.thin_archive, file.input.unindexed) = (number, !archive.has_index);
         }
         Ok(())
     }
-}
 
-fn symbol(name: &[u8]) -> String {
-    String::from_utf8_lossy(name).into_owned()
+    fn push(&mut self, path: PathBuf, kind: Kind, mode: Mode) -> &mut LinkFile {
+        let may_be_shared = matches!(kind, Kind::SharedLibrary(_) | Kind::Other);
+        let refuses_shared = match self.flavor() {
+            Some(Flavor::Mold) => false,
+            Some(Flavor::Gold) => self.line.is_static,
+            Some(Flavor::Gnu | Flavor::Lld) | None => mode.static_only,
+        };
+        let input = LinkInput {
+            whole_archive: mode.whole_archive && matches!(kind, Kind::Archive | Kind::Other),
+            lazy: mode.lazy && kind != Kind::Archive,
+            group: if self.group_depth > 0 { self.groups } else { 0 },
+            as_needed: mode.as_needed && may_be_shared,
+            static_only: refuses_shared && may_be_shared,
+            runtime: mode.runtime,
+            ..LinkInput::default()
+        };
+        self.link.files.push_mut(LinkFile {
+            name: path.display().to_string(),
+            path,
+            archive: None,
+            input,
+            kind,
+        })
+    }
 }

@@ -1,10 +1,11 @@
 //! Splits a response file, or a line of a driver's `-###`, as GNU tools do.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use subtarget_readers::decode_text;
 
 use crate::error::{Error, Result};
+use crate::files::Files;
 use crate::nesting::{Nesting, as_path};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -48,31 +49,58 @@ pub fn split(text: &[u8]) -> Result<Vec<Vec<u8>>, SyntaxError> {
 
 /// Replaces each `@FILE` with the arguments in that file; `@-` is standard input.
 pub fn expand(arguments: impl IntoIterator<Item = Vec<u8>>) -> Result<Vec<Vec<u8>>> {
-    let mut expanded = Vec::new();
-    let mut nesting = Nesting::default();
-    for argument in arguments {
-        expand_into(argument, &mut nesting, &mut expanded)?;
-    }
-    Ok(expanded)
+    Ok(Expanded::new(arguments, None)?.arguments)
 }
 
-fn expand_into(
-    argument: Vec<u8>,
-    nesting: &mut Nesting,
-    expanded: &mut Vec<Vec<u8>>,
-) -> Result<()> {
-    let path = match argument.as_slice() {
-        b"@-" => Path::new("/dev/stdin"),
-        [b'@', path @ ..] if !path.is_empty() => as_path(path),
-        _ => {
-            expanded.push(argument);
-            return Ok(());
+/// Expands a link command. As in GNU tools, an `@` that names no file stays as it is.
+pub(crate) fn expand_for_link(arguments: Vec<Vec<u8>>, files: &Files<'_>) -> Result<Expanded> {
+    Expanded::new(arguments, Some(files))
+}
+
+#[derive(Default)]
+pub(crate) struct Expanded {
+    pub(crate) arguments: Vec<Vec<u8>>,
+    /// The response files that are pipes, and were left for the command to read.
+    pub(crate) unread: Vec<PathBuf>,
+}
+
+impl Expanded {
+    fn new(
+        arguments: impl IntoIterator<Item = Vec<u8>>,
+        files: Option<&Files<'_>>,
+    ) -> Result<Self> {
+        let (mut expanded, mut nesting) = (Self::default(), Nesting::default());
+        for argument in arguments {
+            expanded.add(argument, files, &mut nesting)?;
         }
-    };
-    let content = nesting.enter(path)?;
-    for argument in split(&decode_text(&content)).map_err(|error| Error::in_file(path, error))? {
-        expand_into(argument, nesting, expanded)?;
+        Ok(expanded)
     }
-    nesting.leave();
-    Ok(())
+
+    fn add(
+        &mut self,
+        argument: Vec<u8>,
+        files: Option<&Files<'_>>,
+        nesting: &mut Nesting,
+    ) -> Result<()> {
+        let path = match (argument.as_slice(), files) {
+            (b"@-", _) => Some(Path::new("/dev/stdin").to_owned()),
+            ([b'@', name @ ..], Some(files)) => {
+                Some(files.environment.path(name)).filter(|path| path.exists() && !path.is_dir())
+            }
+            ([b'@', name @ ..], None) if !name.is_empty() => Some(as_path(name).to_owned()),
+            _ => None,
+        };
+        match path {
+            None => self.arguments.push(argument),
+            Some(path) if files.is_some_and(|files| files.must_leave(&path)) => {
+                self.unread.push(path)
+            }
+            Some(path) => nesting.within(&path, |content, nesting| {
+                let arguments =
+                    split(&decode_text(content)).map_err(|error| Error::in_file(&path, error))?;
+                (arguments.into_iter()).try_for_each(|argument| self.add(argument, files, nesting))
+            })?,
+        }
+        Ok(())
+    }
 }

@@ -1,190 +1,333 @@
-//! Finds the commands of a linker script that change a link's inputs, and passes over the rest.
+//! Finds what a linker script says about inputs and symbols, and passes over the layout.
+
+mod expression;
+mod lexer;
+
+pub use expression::References;
+pub use lexer::SyntaxError;
+use lexer::{Lexer, Result, is_in_name, is_in_symbol};
 
 #[derive(Debug, PartialEq)]
 pub enum Command<'a> {
-    /// A file or `-lNAME` of `INPUT`, `GROUP` or `AS_NEEDED`.
-    Input(&'a [u8]),
+    /// The first word of a statement at the top level. What the statement says follows it.
+    Keyword(&'a [u8]),
+    /// A file or `-lNAME` of `INPUT` or `GROUP`.
+    Input {
+        name: &'a [u8],
+        as_needed: bool,
+    },
+    StartGroup,
+    EndGroup,
     Startup(&'a [u8]),
-    Include(&'a [u8]),
+    Include(&'a [u8], Place),
     SearchDir(&'a [u8]),
     Entry(&'a [u8]),
     Extern(&'a [u8]),
     /// The format of the inputs that follow.
     Target(&'a [u8]),
+    /// The default format, and perhaps those for `-EB` and `-EL`.
+    OutputFormat(Vec<&'a [u8]>),
+    Assign(Assignment<'a>),
+    /// A symbol in an expression that defines none, such as an `ASSERT`.
+    Mention(&'a [u8]),
+    /// A file that an input section description names without a wildcard.
+    SectionFile(&'a [u8]),
+    /// An output section named `/DISCARD/`.
+    Discard,
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("line {line}: {problem}")]
-pub struct Error {
-    pub line: usize,
-    pub problem: &'static str,
+#[derive(Debug, PartialEq)]
+pub struct Assignment<'a> {
+    pub symbol: &'a [u8],
+    /// `PROVIDE` defines the symbol only if it is referenced and no input defines it.
+    pub is_provided: bool,
+    pub references: References<'a>,
 }
 
-/// Whether a file that begins with `head` is a script. To a linker, an empty file is one.
+/// Where in a script a statement stands, and so where the text of an `INCLUDE` begins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Top,
+    Sections,
+    OutputSection,
+}
+
+/// Whether a file that begins with `head` is a script rather than IR text. An empty file is one.
 pub fn is_script(head: &[u8]) -> bool {
     if head.contains(&0) {
         return false;
     }
     let mut lexer = Lexer::new(head);
-    let word = match lexer.next() {
-        Ok(Some(Token::Word(word))) => word,
-        Ok(Some(_)) => return false,
-        Ok(None) | Err(_) => return true,
+    // A semicolon is an empty statement in a script, and begins a comment in IR text.
+    let mut may_be_comment = false;
+    while lexer.eat(b";") == Ok(true) {
+        may_be_comment = true;
+    }
+    let Ok(Some(_)) = lexer.peek() else {
+        return true;
     };
-    let is_command = word
-        .iter()
-        .all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
-    let is_symbol = matches!(word, [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.', ..]);
-    let assigns = word.contains(&b'=') || matches!(lexer.next(), Ok(Some(Token::Word([b'=', ..]))));
-    // IR text may begin with what looks like an assignment.
-    is_command || (is_symbol && assigns && !word.starts_with(b"source_filename"))
+    let Ok(Some(word)) = lexer.take(is_in_symbol) else {
+        return false;
+    };
+    let is_keyword = |byte: &u8| byte.is_ascii_uppercase() || *byte == b'_';
+    if lexer.eat_assignment_operator() == Ok(true) {
+        let is_ir = matches!(word, b"source_filename" | b"ModuleID" | [b'$', ..]);
+        return !is_ir && (!may_be_comment || lexer.rest_of_line().contains(&b';'));
+    }
+    let has_arguments = matches!(lexer.peek(), Ok(Some(b'(' | b'{')));
+    word.iter().all(is_keyword) && (!may_be_comment || has_arguments || word == b"INCLUDE")
 }
 
-pub fn parse(text: &[u8]) -> Result<Vec<Command<'_>>, Error> {
-    let mut lexer = Lexer::new(text);
-    let mut commands = Vec::new();
-    let mut closers = Vec::new();
-    while let Some(token) = lexer.next()? {
-        match token {
-            Token::Mark(b'(') => closers.push(b')'),
-            Token::Mark(b'{') => closers.push(b'}'),
-            Token::Mark(closer @ (b')' | b'}')) if closers.pop() != Some(closer) => {
-                return Err(lexer.error("a bracket closes nothing"));
+pub fn parse(text: &[u8], place: Place) -> Result<Vec<Command<'_>>> {
+    let mut parser = Parser {
+        lexer: Lexer::new(text),
+        commands: Vec::new(),
+        place,
+        outer_places: Vec::new(),
+        open_parentheses: 0,
+    };
+    while let Some(byte) = parser.lexer.peek()? {
+        parser.step(byte)?;
+    }
+    if !parser.outer_places.is_empty() {
+        return Err(parser.lexer.error("a bracket is never closed"));
+    }
+    Ok(parser.commands)
+}
+
+struct Parser<'a> {
+    lexer: Lexer<'a>,
+    commands: Vec<Command<'a>>,
+    place: Place,
+    outer_places: Vec<Place>,
+    /// How many of `KEEP(` and `SORT(` enclose the next word.
+    open_parentheses: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn step(&mut self, byte: u8) -> Result<()> {
+        match byte {
+            b';' | b',' => self.lexer.advance(),
+            b')' if self.open_parentheses > 0 => {
+                self.lexer.advance();
+                self.open_parentheses -= 1;
             }
-            Token::Word(word) if closers.is_empty() => command(word, &mut lexer, &mut commands)?,
-            // The one command of interest that SECTIONS may hold.
-            Token::Word(word @ b"ENTRY") if closers == b"}" && lexer.is_at(b'(') => {
-                command(word, &mut lexer, &mut commands)?;
+            b')' | b'}' => {
+                let outer = self.outer_places.pop().filter(|_| byte == b'}');
+                self.place = outer.ok_or_else(|| self.lexer.error("a bracket closes nothing"))?;
+                self.lexer.advance();
+                if self.place == Place::Sections {
+                    self.pass_over_regions_and_fill()?;
+                }
             }
+            _ if self.assignment(false)? => {}
+            _ => self.statement()?,
+        }
+        Ok(())
+    }
+
+    /// Reads an assignment, if one comes next.
+    fn assignment(&mut self, is_provided: bool) -> Result<bool> {
+        let mut lexer = self.lexer.clone();
+        let Some(symbol) = lexer.take(is_in_symbol)? else {
+            return Ok(false);
+        };
+        if !lexer.eat_assignment_operator()? {
+            return Ok(false);
+        }
+        self.lexer = lexer;
+        if symbol == b"." {
+            self.mentions(b";,)}")?;
+        } else {
+            let references = expression::read(&mut self.lexer, b";,)}")?;
+            self.commands.push(Command::Assign(Assignment {
+                symbol,
+                is_provided,
+                references,
+            }));
+        }
+        Ok(true)
+    }
+
+    fn mentions(&mut self, ends: &[u8]) -> Result<()> {
+        let references = expression::read(&mut self.lexer, ends)?;
+        let symbols = references.symbols.into_iter();
+        self.commands.extend(symbols.map(Command::Mention));
+        Ok(())
+    }
+
+    fn statement(&mut self) -> Result<()> {
+        let start = self.lexer.clone();
+        let word = self.lexer.take(is_in_symbol)?.unwrap_or_default();
+        if self.place == Place::Top {
+            self.commands.push(Command::Keyword(word));
+        }
+        match (word, self.place) {
+            (b"INCLUDE", place) => {
+                let name = self.lexer.take(is_in_name)?;
+                let name = name.ok_or_else(|| self.lexer.error("INCLUDE lacks a file name"))?;
+                self.commands.push(Command::Include(name, place));
+            }
+            (b"PROVIDE" | b"PROVIDE_HIDDEN" | b"HIDDEN", _) => {
+                self.lexer.open()?;
+                if !self.assignment(word != b"HIDDEN")? {
+                    return Err(self.lexer.error("expected an assignment"));
+                }
+                self.lexer.close()?;
+            }
+            (b"ASSERT" | b"BYTE" | b"SHORT" | b"LONG" | b"QUAD" | b"SQUAD" | b"FILL", _) => {
+                self.lexer.open()?;
+                self.mentions(b")")?;
+                self.lexer.close()?;
+            }
+            (b"ENTRY", _) => self.list(Command::Entry)?,
+            (_, Place::Top) => self.top_level_statement(word)?,
+            (_, Place::Sections) => {
+                self.lexer = start;
+                self.output_section()?;
+            }
+            (_, Place::OutputSection) => {
+                self.lexer = start;
+                self.input_section_word()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn top_level_statement(&mut self, keyword: &[u8]) -> Result<()> {
+        match keyword {
+            b"" => return Err(self.lexer.error("expected a command")),
+            b"INPUT" => self.inputs()?,
+            b"GROUP" => {
+                self.commands.push(Command::StartGroup);
+                self.inputs()?;
+                self.commands.push(Command::EndGroup);
+            }
+            b"STARTUP" => self.list(Command::Startup)?,
+            b"SEARCH_DIR" => self.list(Command::SearchDir)?,
+            b"EXTERN" => self.list(Command::Extern)?,
+            b"TARGET" => self.list(Command::Target)?,
+            b"OUTPUT_FORMAT" => {
+                let formats = self.names()?;
+                self.commands.push(Command::OutputFormat(formats));
+            }
+            b"SECTIONS" | b"OVERWRITE_SECTIONS" => self.enter(Place::Sections)?,
+            b"INSERT" => {
+                let _before_or_after = self.lexer.take(is_in_name)?;
+                let _section = self.lexer.take(is_in_name)?;
+            }
+            _ if matches!(self.lexer.peek()?, Some(b'(' | b'{')) => self.lexer.pass_over_block()?,
             _ => {}
         }
+        Ok(())
     }
-    if closers.is_empty() {
-        Ok(commands)
-    } else {
-        Err(lexer.error("a bracket is never closed"))
-    }
-}
 
-fn command<'a>(
-    word: &[u8],
-    lexer: &mut Lexer<'a>,
-    commands: &mut Vec<Command<'a>>,
-) -> Result<(), Error> {
-    let make = match word {
-        b"INPUT" | b"GROUP" => Command::Input,
-        b"STARTUP" => Command::Startup,
-        b"SEARCH_DIR" => Command::SearchDir,
-        b"ENTRY" => Command::Entry,
-        b"EXTERN" => Command::Extern,
-        b"TARGET" => Command::Target,
-        b"INCLUDE" => {
-            let Some(Token::Word(name) | Token::Quoted(name)) = lexer.next()? else {
-                return Err(lexer.error("INCLUDE lacks a file name"));
-            };
-            commands.push(Command::Include(name));
-            return Ok(());
+    fn enter(&mut self, place: Place) -> Result<()> {
+        if !self.lexer.eat(b"{")? {
+            return Err(self.lexer.error("expected `{`"));
         }
-        _ => return Ok(()),
-    };
-    commands.extend(names(lexer)?.into_iter().map(make));
-    Ok(())
-}
+        self.outer_places.push(self.place);
+        self.place = place;
+        Ok(())
+    }
 
-/// Reads a list in parentheses. `AS_NEEDED` changes no symbol's resolution, so its list is inlined.
-fn names<'a>(lexer: &mut Lexer<'a>) -> Result<Vec<&'a [u8]>, Error> {
-    let mut names = Vec::new();
-    lexer.open_list()?;
-    let mut depth = 1_usize;
-    while depth > 0 {
-        match lexer.next()? {
-            Some(Token::Word(b"AS_NEEDED")) => {
-                lexer.open_list()?;
-                depth += 1;
+    fn list(&mut self, command: fn(&'a [u8]) -> Command<'a>) -> Result<()> {
+        let names = self.names()?;
+        self.commands.extend(names.into_iter().map(command));
+        Ok(())
+    }
+
+    fn names(&mut self) -> Result<Vec<&'a [u8]>> {
+        self.lexer.open()?;
+        let mut names = Vec::new();
+        while let Some(name) = self.lexer.take(|byte| is_in_name(byte) && byte != b',')? {
+            names.push(name);
+            self.lexer.eat(b",")?;
+        }
+        self.lexer.close()?;
+        Ok(names)
+    }
+
+    /// A comma that touches a file's name is part of it, for every linker.
+    fn inputs(&mut self) -> Result<()> {
+        self.lexer.open()?;
+        let mut depth = 1_usize;
+        while depth > 0 {
+            match self.lexer.take(is_in_name)? {
+                Some(b"AS_NEEDED") => {
+                    self.lexer.open()?;
+                    depth += 1;
+                }
+                Some(name) => self.commands.push(Command::Input {
+                    name,
+                    as_needed: depth > 1,
+                }),
+                None => {
+                    self.lexer.close()?;
+                    depth -= 1;
+                }
             }
-            Some(Token::Word(name) | Token::Quoted(name)) => names.push(name),
-            Some(Token::Mark(b',')) => {}
-            Some(Token::Mark(b')')) => depth -= 1,
-            _ => return Err(lexer.error("expected a name or `)`")),
         }
-    }
-    Ok(names)
-}
-
-const MARKS: &[u8] = b"(){};,";
-
-#[derive(PartialEq)]
-enum Token<'a> {
-    Word(&'a [u8]),
-    Quoted(&'a [u8]),
-    Mark(u8),
-}
-
-#[derive(Clone)]
-struct Lexer<'a> {
-    text: &'a [u8],
-    rest: &'a [u8],
-}
-
-impl<'a> Lexer<'a> {
-    fn new(text: &'a [u8]) -> Self {
-        Self { text, rest: text }
+        Ok(())
     }
 
-    fn next(&mut self) -> Result<Option<Token<'a>>, Error> {
+    /// Reads up to the brace of an output section or an overlay.
+    fn output_section(&mut self) -> Result<()> {
+        let name = self.lexer.take(|byte| is_in_name(byte) && byte != b':')?;
+        self.mentions(b"{;}")?;
+        match name {
+            Some(b"OVERLAY") => return self.enter(Place::Sections),
+            Some(b"/DISCARD/") => self.commands.push(Command::Discard),
+            _ => {}
+        }
+        self.enter(Place::OutputSection)
+    }
+
+    /// `> RAM AT> ROM :segment =0xff` may follow an output section, and holds no assignment.
+    fn pass_over_regions_and_fill(&mut self) -> Result<()> {
         loop {
-            self.rest = self.rest.trim_ascii_start();
-            let (token, rest) = match self.rest {
-                [] => return Ok(None),
-                [b'/', b'*', comment @ ..] => {
-                    let end = comment.windows(2).position(|pair| pair == b"*/");
-                    let end = end.ok_or_else(|| self.error("a comment is never closed"))?;
-                    (None, &comment[end + 2..])
-                }
-                [b'#', comment @ ..] => (None, until(comment, |byte| byte == b'\n').1),
-                [b'"', quoted @ ..] => match until(quoted, |byte| byte == b'"') {
-                    (name, [_, rest @ ..]) => (Some(Token::Quoted(name)), rest),
-                    _ => return Err(self.error("a quote is never closed")),
-                },
-                [mark, rest @ ..] if MARKS.contains(mark) => (Some(Token::Mark(*mark)), rest),
-                rest => {
-                    let ends = |byte: u8| {
-                        byte.is_ascii_whitespace() || byte == b'"' || MARKS.contains(&byte)
-                    };
-                    let (word, rest) = until(rest, ends);
-                    (Some(Token::Word(word)), rest)
-                }
-            };
-            self.rest = rest;
-            if token.is_some() {
-                return Ok(token);
+            let mut lexer = self.lexer.clone();
+            lexer.eat(b"AT")?;
+            if !matches!(lexer.peek()?, Some(b'>' | b':' | b'=')) {
+                return Ok(());
             }
+            lexer.advance();
+            lexer.take(|byte| is_in_name(byte) && !b">:=".contains(&byte))?;
+            if lexer.peek()? == Some(b'(') {
+                lexer.pass_over_block()?;
+            }
+            self.lexer = lexer;
         }
     }
 
-    fn is_at(&self, mark: u8) -> bool {
-        self.clone().next() == Ok(Some(Token::Mark(mark)))
-    }
-
-    fn open_list(&mut self) -> Result<(), Error> {
-        match self.next()? {
-            Some(Token::Mark(b'(')) => Ok(()),
-            _ => Err(self.error("expected `(`")),
+    fn input_section_word(&mut self) -> Result<()> {
+        match self.lexer.take(is_in_name)? {
+            // This is the list of sections, or the arguments of the word before.
+            None => self.lexer.pass_over_block()?,
+            Some(
+                b"KEEP"
+                | b"SORT"
+                | b"SORT_BY_NAME"
+                | b"SORT_BY_ALIGNMENT"
+                | b"SORT_NONE"
+                | b"SORT_BY_INIT_PRIORITY"
+                | b"REVERSE",
+            ) => {
+                self.lexer.open()?;
+                self.open_parentheses += 1;
+            }
+            Some(b"ASCIZ") => drop(self.lexer.take(is_in_name)?),
+            Some(
+                b"EXCLUDE_FILE"
+                | b"INPUT_SECTION_FLAGS"
+                | b"CLASS"
+                | b"CONSTRUCTORS"
+                | b"CREATE_OBJECT_SYMBOLS"
+                | b"LINKER_VERSION",
+            ) => {}
+            Some(pattern) if pattern.iter().any(|byte| b"*?[:".contains(byte)) => {}
+            Some(file) => self.commands.push(Command::SectionFile(file)),
         }
+        Ok(())
     }
-
-    fn error(&self, problem: &'static str) -> Error {
-        let read = &self.text[..self.text.len() - self.rest.len()];
-        let line = read.split(|&byte| byte == b'\n').count();
-        Error { line, problem }
-    }
-}
-
-fn until(bytes: &[u8], ends: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
-    bytes.split_at(
-        bytes
-            .iter()
-            .position(|&byte| ends(byte))
-            .unwrap_or(bytes.len()),
-    )
 }

@@ -113,6 +113,15 @@ fn control_characters_never_reach_the_terminal() {
 }
 
 #[test]
+fn a_usage_error_hides_a_password() {
+    for arguments in ["", "--listen"] {
+        let line = format!("subtarget serve {arguments} redis://:s3cret@store");
+        let refused = run(examples(), &line).expect(2, &["redis://…@store"]);
+        assert!(!refused.stderr.contains("s3cret"), "{refused:?}");
+    }
+}
+
+#[test]
 fn colour_is_off_in_a_pipe_and_under_no_color() {
     let has_colour = |variables: &[&str]| {
         let mut command = command(examples(), "subtarget merge app.ll");

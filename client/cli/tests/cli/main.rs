@@ -3,6 +3,9 @@
 mod check;
 mod examples;
 mod input;
+mod launcher;
+mod linkers;
+mod recipes;
 mod server;
 mod support;
 mod toolchain;

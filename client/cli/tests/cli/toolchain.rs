@@ -1,4 +1,4 @@
-//! Comparisons with the real toolchain, and the build-system recipes.
+//! Comparisons with the real toolchain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::{command, feed, run, workspace};
+use crate::support::{run, workspace};
 
 const RISCV: &str = "clang-22 --target=riscv64-linux-gnu";
 const SCREEN_LINES: usize = 24;
@@ -126,50 +126,6 @@ fn every_separate_value_that_lld_takes_is_passed_over() {
         theirs && !ours && *option != "--threads"
     };
     assert_eq!(Vec::from_iter(options.iter().filter(is_misread)), [""; 0]);
-}
-
-#[test]
-#[ignore = "needs make, clang-22, lld-22 and riscv64 glibc"]
-fn the_make_recipe_stops_an_unsound_link() {
-    let folder = workspace();
-    run(&folder, "make").expect(2, &["error[exceeds-baseline]", "libbits.a(bits.o)"]);
-    assert!(!folder.path().join("app").exists());
-    run(&folder, "make -B BITS_ARCH=rv64gc").expect(0, &[]);
-    assert!(folder.path().join("app").exists());
-}
-
-#[test]
-#[ignore = "needs cmake, make, clang-22, lld-22 and riscv64 glibc"]
-fn the_cmake_recipe_stops_an_unsound_link() {
-    let folder = workspace();
-    run(&folder, "cmake -B build").expect(0, &[]);
-    run(&folder, "cmake --build build")
-        .expect(2, &["error[exceeds-baseline]", "libbits.a(bits.c.o)"]);
-    assert!(!folder.path().join("build/app").exists());
-    run(&folder, "cmake -B build -DBITS_ARCH=rv64gc").expect(0, &[]);
-    run(&folder, "cmake --build build").expect(0, &[]);
-    assert!(folder.path().join("build/app").exists());
-}
-
-#[test]
-#[ignore = "needs cargo on x86-64 Linux"]
-fn the_cargo_recipe_checks_each_link() {
-    let folder = workspace();
-    run(&folder, "cargo new --vcs none hello").expect(0, &[]);
-    let build = |variables: &[(&str, &str)]| {
-        let mut cargo = command(folder.path().join("hello"), "cargo run --target-dir target");
-        cargo.env(
-            "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER",
-            folder.path().join("checked-cc"),
-        );
-        feed(cargo.envs(variables.iter().copied()), b"")
-    };
-    let strict = [
-        ("SUBTARGET_BASELINE", "x86-64-v2"),
-        ("SUBTARGET_DENY", "baseline-unverified"),
-    ];
-    build(&strict).expect(101, &["error[baseline-unverified]"]);
-    build(&[]).expect(0, &["Hello, world!"]);
 }
 
 fn defined_name(line: &str) -> &str {
@@ -298,17 +254,6 @@ fn the_ir_that_a_driver_compiles_is_checked() {
 }
 
 #[test]
-#[ignore = "needs clang-22 and lld-22"]
-fn a_link_of_sources_alone_warns_that_it_is_unchecked() {
-    let folder = workspace();
-    let link = format!("{RISCV} -fuse-ld=lld -nostdlib -shared bits.c");
-    for (options, status) in [("--run", 0), ("--run --deny warnings", 1)] {
-        run(&folder, &format!("subtarget check {options} -- {link}"))
-            .expect(status, &["whose code is not checked"]);
-    }
-}
-
-#[test]
 #[ignore = "needs clang and lld, 19 and 22"]
 fn the_toolchain_follows_the_linker_and_then_the_driver() {
     let folder = workspace();
@@ -317,7 +262,7 @@ fn the_toolchain_follows_the_linker_and_then_the_driver() {
         ("-- ld.lld-19", true),
         ("-- ld.lld-22", false),
         ("--toolchain llvm-22 -- ld.lld-19", false),
-        ("-- clang-19 -nostdlib", true),
+        ("-- clang-19 -nostdlib -fuse-ld=lld", true),
         ("-- clang-19 -nostdlib -fuse-ld=lld-22", false),
         ("-- clang-22 -nostdlib -fuse-ld=lld-19", true),
     ] {

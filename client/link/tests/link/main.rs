@@ -1,4 +1,8 @@
 //! Link commands, and the files that they name, without a toolchain.
 
-mod parsing;
+mod arguments;
+mod linkers;
+mod mutation;
 mod resolution;
+mod scripts;
+mod support;

@@ -1,55 +1,4 @@
-use std::ffi::OsString;
-use std::fs;
-use std::path::Path;
-
-use subtarget_link::Command;
-
-const OBJECT: &str = "\x7fELF";
-const ARCHIVE: &str = "!<arch>\n";
-
-fn thin(members: &[&str]) -> String {
-    let headers = members
-        .iter()
-        .map(|member| format!("{:48}{:<10}`\n", format!("{member}/"), 4));
-    format!("!<thin>\n{}", headers.collect::<String>())
-}
-
-/// Writes `files` to a new folder, which `~` stands for, and checks what `line` resolves to.
-#[track_caller]
-fn check(files: &[(&str, &str)], line: &str, expected: &str) {
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().to_str().unwrap();
-    for (name, content) in files {
-        let path = Path::new(root).join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content.replace('~', root)).unwrap();
-    }
-    let words: Vec<OsString> = line
-        .split(' ')
-        .map(|word| word.replace('~', root).into())
-        .collect();
-    let actual = match Command::new(&words, false).resolve(&|_| false) {
-        Ok(link) => {
-            let files = link.files.iter().map(|file| {
-                let mark = |is_on, name| if is_on { name } else { "" };
-                format!(
-                    "{}{}{}",
-                    file.name,
-                    mark(file.input.whole_archive, ":whole"),
-                    mark(file.input.lazy, ":lazy")
-                )
-            });
-            let symbols = link
-                .request
-                .undefined
-                .iter()
-                .map(|symbol| format!("-u{symbol}"));
-            files.chain(symbols).collect::<Vec<_>>().join(" ")
-        }
-        Err(error) => [vec![error.message], error.notes].concat().join("; "),
-    };
-    assert_eq!(actual.replace(&format!("{root}/"), ""), expected, "{line}");
-}
+use crate::support::{ARCHIVE, OBJECT, check, thin};
 
 #[test]
 fn libraries_are_searched_folder_by_folder() {
@@ -58,15 +7,11 @@ fn libraries_are_searched_folder_by_folder() {
         ("b/libx.so", OBJECT),
         ("b/libx.a", ARCHIVE),
     ];
-    check(&files, "-lx -L~/a -L~/b", "a/libx.a -u_start");
-    check(&files, "ld.lld -L~/b -L~/a -lx", "b/libx.so -u_start");
-    check(&files, "-L~/b -Bstatic -lx", "b/libx.a -u_start");
-    check(
-        &files,
-        "-L~/a -L~/b -static -l:libx.so",
-        "b/libx.so -u_start",
-    );
-    check(&files, "--sysroot=~ -L=/b -lx", "b/libx.so -u_start");
+    check(&files, "-lx -L~/a -L~/b", "a/libx.a");
+    check(&files, "/absent/ld.lld -L~/b -L~/a -lx", "b/libx.so");
+    check(&files, "-L~/b -Bstatic -lx", "b/libx.a");
+    check(&files, "-L~/a -L~/b -static -l:libx.so", "b/libx.so");
+    check(&files, "--sysroot=~ -L=/b -lx", "b/libx.so");
     check(&files, "-r -L~/b -lx", "b/libx.a");
     check(
         &files,
@@ -93,7 +38,7 @@ fn modes_reach_only_the_files_they_apply_to() {
         "-r ~/x.a ~/a.o ~/x.a --whole-archive ~/x.a",
         "x.a a.o x.a:whole",
     );
-    check(&files, "-r -b binary ~/x.a -b elf ~/a.o", "a.o");
+    check(&files, "-r ~/a.o ~/a.o", "a.o");
 }
 
 #[test]
@@ -111,7 +56,7 @@ fn scripts_name_inputs() {
     check(
         &files,
         "-L~/lib -L~/far -lc",
-        "c.so.6 lib/beside.a far/far.so far/libx.a -u_start",
+        "c.so.6:runtime:group1 lib/beside.a:runtime:group1 far/far.so:runtime:group1 far/libx.a:runtime:group1",
     );
     check(
         &files,
@@ -131,12 +76,12 @@ fn scripts_inside_the_sysroot_stay_inside_it() {
     check(
         &files,
         "--sysroot ~/root -L=/lib -lc",
-        "root/lib/c.so.6 -u_start",
+        "root/lib/c.so.6:runtime:group1",
     );
     check(
         &files,
         "--sysroot=~/root ~/outside.ld",
-        "a.o root/lib/c.so.6 -u_start",
+        "a.o root/lib/c.so.6",
     );
 }
 
@@ -147,10 +92,7 @@ fn scripts_set_symbols_and_folders() {
             "main.ld",
             "SEARCH_DIR(~/lib) INCLUDE part.ld STARTUP(boot.o)",
         ),
-        (
-            "lib/part.ld",
-            "ENTRY(reset) EXTERN(vectors) TARGET(binary) INPUT(boot.o)",
-        ),
+        ("lib/part.ld", "ENTRY(reset) EXTERN(vectors) "),
         ("lib/boot.o", OBJECT),
         ("lib/libx.a", ARCHIVE),
         ("a.o", OBJECT),
@@ -158,12 +100,12 @@ fn scripts_set_symbols_and_folders() {
     check(
         &files,
         "~/a.o -T ~/main.ld -lx",
-        "lib/boot.o a.o lib/libx.a -uvectors -ureset",
+        "lib/boot.o a.o lib/libx.a -uvectors -ereset",
     );
     check(
         &files,
         "-T ~/main.ld -e mine -u extra",
-        "lib/boot.o -uextra -uvectors -umine",
+        "lib/boot.o -uextra -uvectors -emine",
     );
 }
 
@@ -202,7 +144,7 @@ fn response_files_nest() {
         ("inner", "'~/a b.o'"),
         ("a b.o", OBJECT),
     ];
-    check(&files, "@~/outer", "a b.o");
+    check(&files, "@~/outer -rpath @loader_path", "a b.o");
 }
 
 #[test]
@@ -241,7 +183,7 @@ fn depth_and_repetition_are_bounded() {
             .collect();
         check(&files, "@~/0", expected);
     };
-    check_chain(63, 1, "-u_start");
+    check_chain(63, 1, "nothing");
     check_chain(64, 1, "64: files nest more than 64 deep");
     check_chain(4, 20_000, "4: files include each other too many times");
 }

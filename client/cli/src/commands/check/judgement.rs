@@ -1,0 +1,148 @@
+//! Puts a link to the rules, and sorts their answer into the outcomes that decide an exit status.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use glob::Pattern;
+use subtarget_link::{Link, LinkFile};
+use subtarget_proto::Fault;
+use subtarget_proto::v1::diagnostic::Severity;
+use subtarget_proto::v1::unfollowed::Effect;
+use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, LinkInput};
+
+use super::options::Options;
+use crate::failure::{Cause, Failure, Result, Verdict};
+use crate::input::Input;
+
+/// Each refused file costs one more request.
+const MAX_REFUSED_FILES: usize = 32;
+
+pub(super) struct Judgement {
+    pub(super) response: CheckLinkResponse,
+    pub(super) link: Link,
+    /// Why the command's files or libraries were not all found.
+    pub(super) absent: Vec<Failure>,
+    /// Why files were left out that may be fine, but have no rules.
+    pub(super) unsupported: Vec<Failure>,
+    /// Why files were left out that could not be read.
+    pub(super) damaged: Vec<Failure>,
+}
+
+impl Judgement {
+    pub(super) fn of(mut link: Link, options: &Options) -> Result<Self> {
+        for pattern in &options.dispatched {
+            if !link.files.iter().any(|file| matches(pattern, file)) {
+                link.add_unfollowed(Effect::UnmatchedPattern, pattern);
+            }
+        }
+        let inputs = inputs_by_path(&link)?;
+        let mut backend = options.query.backend()?;
+        let (mut unsupported, mut damaged) = (Vec::new(), Vec::new());
+        let mut response = loop {
+            let inputs = named_inputs(&link, &inputs, options);
+            let failure = match backend.ask(request(&link, &inputs, options), &inputs) {
+                Ok(response) => break response,
+                Err(failure) => failure,
+            };
+            let may_go_on = |position| {
+                position < inputs.len() && unsupported.len() + damaged.len() < MAX_REFUSED_FILES
+            };
+            let (kind, position) = match failure.cause {
+                Cause::Input(Fault {
+                    kind,
+                    input: Some(position),
+                }) if may_go_on(position) => (kind, position),
+                _ => return Err(failure),
+            };
+            if kind.is_unsupported() {
+                link.leave_out(position, Effect::Unjudged);
+                unsupported.push(failure);
+            } else {
+                link.leave_out(position, Effect::Unread);
+                damaged.push(failure);
+            }
+        };
+        response.ok = options.policy.apply(&mut response.diagnostics) == Verdict::Sound;
+        Ok(Self {
+            response,
+            absent: link.problems.drain(..).map(Failure::from).collect(),
+            link,
+            unsupported,
+            damaged,
+        })
+    }
+
+    /// Whether there is an error besides those that only say that the linker will refuse.
+    pub(super) fn is_unsound(&self) -> bool {
+        let mut diagnostics = self.response.diagnostics.iter();
+        diagnostics.any(|found| found.severity() == Severity::Error && !found.linker_decides)
+    }
+}
+
+/// Each file is taken once, since a pipe cannot be read again for a second request.
+fn inputs_by_path(link: &Link) -> Result<HashMap<PathBuf, Input>> {
+    let mut inputs = HashMap::new();
+    for file in &link.files {
+        if !inputs.contains_key(&file.path) {
+            inputs.insert(file.path.clone(), Input::of_link(file)?);
+        }
+    }
+    Ok(inputs)
+}
+
+fn named_inputs(link: &Link, inputs: &HashMap<PathBuf, Input>, options: &Options) -> Vec<Input> {
+    let named = link.files.iter().map(|file| {
+        let mut input = inputs[&file.path].clone();
+        if input.path().is_some() {
+            input.name.clone_from(&file.name);
+        }
+        // JSON keeps the linker's spelling, so that it can be compared with the linker's own reports.
+        if !options.query.format.json {
+            input.shorten_name();
+        }
+        input
+    });
+    named.collect()
+}
+
+fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest {
+    let described = link
+        .files
+        .iter()
+        .zip(inputs)
+        .map(|(file, input)| LinkInput {
+            module: Some(input.module()),
+            dispatched: (options.dispatched.iter()).any(|pattern| matches(pattern, file)),
+            ..file.input.clone()
+        });
+    let implied = link.llvm_release.map(|release| format!("llvm-{release}"));
+    let implied = implied.filter(|name| subtarget_server::toolchains().contains(&name.as_str()));
+    let mut request = CheckLinkRequest {
+        toolchain: options.query.toolchain_or(implied),
+        inputs: described.collect(),
+        baseline: options.policy.baseline(),
+        ..link.request.clone()
+    };
+    // --toolchain names the release of ld.lld, unless --linker does.
+    let is_overridden = !options.query.toolchain().is_empty()
+        && options
+            .linker
+            .as_ref()
+            .is_none_or(|linker| linker.version.is_empty());
+    if is_overridden && request.linker() == subtarget_proto::v1::Linker::Lld {
+        request.linker_version.clear();
+    }
+    request
+}
+
+/// A pattern may match the whole path, or its end from any slash on.
+fn matches(pattern: &Pattern, file: &LinkFile) -> bool {
+    let mut paths = [Some(&file.path), file.archive.as_ref()]
+        .into_iter()
+        .flatten();
+    paths.any(|path| {
+        let path = path.to_string_lossy();
+        let mut slashes = path.match_indices('/');
+        pattern.matches(&path) || slashes.any(|(slash, _)| pattern.matches(&path[slash + 1..]))
+    })
+}
