@@ -54,6 +54,7 @@ fn diagnostics(found: impl IntoIterator<Item = Diagnostic>) -> Vec<v1::Diagnosti
         help: found.help.into_template(),
         modules: templates(found.modules),
         notes: templates(found.notes),
+        linker_decides: found.linker_decides,
     };
     found.into_iter().map(convert).collect()
 }
