@@ -20,7 +20,7 @@ fn folder() -> TempDir {
     let folder = workspace();
     for (name, content) in [
         ("x86.o", elf(64, 1, 62)),
-        ("i386.o", elf(32, 1, 3)),
+        ("avr.o", elf(32, 1, 83)),
         ("libx.so", elf(64, 3, 62)),
         ("script.ld", b"INPUT(libx.so)".to_vec()),
     ] {
@@ -45,10 +45,10 @@ fn a_static_link_refuses_shared_libraries() {
         "libx.so -r",
         "-r -Bdynamic libx.so",
     ] {
-        check(&format!("-- x86.o {line}")).expect(2, &["libx.so: a shared library cannot"]);
+        check(&format!("-- x86.o {line}")).expect(1, &["libx.so is shared, and cannot"]);
     }
     for line in ["libx.so -static", "-static -Bdynamic libx.so"] {
-        check(&format!("-- x86.o {line}")).expect(0, &["is sound"]);
+        check(&format!("-- x86.o {line}")).expect(0, &["no fault found"]);
     }
 }
 
@@ -64,7 +64,7 @@ fn the_emulation_must_suit_the_inputs() {
             .expect(1, &["will not link", "error[target-mismatch]", &message]);
     }
     for emulation in ["elf_x86_64", "elf_amd64_fbsd", "unheard_of"] {
-        check(&format!("-- -m{emulation} x86.o")).expect(0, &["is sound"]);
+        check(&format!("-- -m{emulation} x86.o")).expect(0, &["no fault found"]);
     }
 }
 
@@ -73,14 +73,14 @@ fn an_unjudged_link_runs_only_on_request() {
     let folder = folder();
     let server = Server::start(&folder, "");
     for remote in [String::new(), format!("--server {}", server.address)] {
-        let line = |options: &str| format!("subtarget check {remote} {options} -- ./ld i386.o");
-        let refused = run(&folder, &line("--run")).expect(2, &["i386.o: ", "--run-unjudged"]);
+        let line = |options: &str| format!("subtarget check {remote} {options} -- ./ld avr.o");
+        let refused = run(&folder, &line("--run")).expect(2, &["avr.o: ", "--run-unjudged"]);
         assert_eq!(refused.stdout, "");
 
         let mut allowed = command(&folder, &line("--run"));
         let ran = feed(allowed.env("SUBTARGET_RUN_UNJUDGED", "1"), b"")
-            .expect(0, &["warning: the link is not checked: i386.o: "]);
-        assert_eq!(ran.stdout, "i386.o\n");
+            .expect(0, &["warning[input-unjudged]: avr.o: "]);
+        assert_eq!(ran.stdout, "avr.o\n");
         run(&folder, &line("--run-unjudged")).expect(2, &[]);
     }
     for typo in ["--baseline x86-65", "--toolchain llvm-3"] {
@@ -119,13 +119,9 @@ fn an_unknown_release_gets_the_default_toolchain() {
 }
 
 #[test]
-fn a_pattern_that_matches_nothing_is_reported() {
-    assert_eq!(
-        check("--dispatched 'x*.o,avx*' -- x86.o")
-            .expect(0, &[])
-            .stderr,
-        "warning: --dispatched avx* matches no input of the link\n"
-    );
+fn a_pattern_that_matches_nothing_is_a_note() {
+    let note = "note[pattern-unmatched]: --dispatched avx* matches no input";
+    check("--dispatched 'x*.o,avx*' -- x86.o").expect(0, &[note]);
 }
 
 #[test]

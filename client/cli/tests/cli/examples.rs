@@ -89,7 +89,11 @@ const QUERIES: &[(&str, i32, &[&str])] = &[
         0,
         &["1 kernel", "\n  1         16      16\n"],
     ),
-    ("check -- app.ll dsp.ll -o app", 0, &["links and is sound"]),
+    (
+        "check -- app.ll dsp.ll -o app",
+        0,
+        &["no fault found", "not checked: symbols"],
+    ),
     (
         "check -- ld.lld app.ll soft-float.ll",
         1,
@@ -108,20 +112,20 @@ const QUERIES: &[(&str, i32, &[&str])] = &[
     (
         "check --baseline rv64gc --dispatched 'd*.ll' -- app.ll ./dsp.ll",
         0,
-        &["links and is sound"],
+        &["no fault found"],
     ),
     (
-        "check -- app.ll --wrap=scale",
+        "check -- app.ll --chroot=root",
         0,
-        &["warning[option-unmodelled]", "--wrap=scale"],
+        &["warning[option-unmodelled]", "--chroot=root"],
     ),
     (
-        "check --deny warnings -- app.ll --wrap=scale",
+        "check --deny warnings -- app.ll --chroot=root",
         1,
         &["error[option-unmodelled]"],
     ),
     (
-        "check --deny warnings --allow option-unmodelled -- app.ll --wrap=scale",
+        "check --deny warnings --allow option-unmodelled -- app.ll --chroot=root",
         0,
         &["note[option-unmodelled]"],
     ),

@@ -94,7 +94,7 @@ fn control_characters_never_reach_the_terminal() {
         ("merge missing-NAME", 2),
         ("merge --NAME", 2),
         ("check -- app.ll -lNAME", 2),
-        ("check -- app.ll --wrap=NAME", 0),
+        ("check -- app.ll --chroot=NAME", 0),
         ("demangle _ZGVbN2v_NAME", 0),
     ] {
         let line = format!(

@@ -82,10 +82,7 @@ fn plan(options: &Options, command: &Command<'_>) -> Result<Plan> {
     if response.unjudged && !options.run_unjudged {
         show(options, response, Severity::Warning);
         description::complain(&judgement.unsupported);
-        let failure = Failure::usage(format_args!(
-            "the link cannot be judged: {}",
-            response.unchecked.join("; ")
-        ));
+        let failure = Failure::usage("the link has an input that cannot be judged");
         return Err(failure.note(UNJUDGED_HELP));
     }
     for failure in &judgement.unsupported {
