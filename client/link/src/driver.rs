@@ -94,6 +94,9 @@ pub(crate) fn invocation(
     invocation.linker = Linker::identify(&linker, files.environment);
     invocation.added = added(arguments, &expanded);
     invocation.arguments = arguments.to_vec();
+    // collect2 keeps these options to itself.
+    let own_options = [&b"-fuse-ld="[..], b"-flto", b"-fno-lto"];
+    (invocation.arguments).retain(|word| !own_options.iter().any(|own| word.starts_with(own)));
     invocation.unread = unread;
 
     let unbuilt = |word| invocation.unbuilt.get(word).is_some_and(Option::is_none);

@@ -1,7 +1,5 @@
 //! `subtarget merge`.
 
-pub(crate) mod dispatched;
-
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
@@ -11,11 +9,11 @@ use subtarget_proto::v1::{
     Module, Requirement,
 };
 
+use crate::dispatched::{Dispatched, Picked};
 use crate::failure::{Result, Verdict};
 use crate::output::Report;
 use crate::policy::Policy;
 use crate::query;
-use dispatched::{Dispatched, Picked};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

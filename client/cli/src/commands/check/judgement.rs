@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use glob::Pattern;
 use subtarget_link::{Link, LinkFile};
 use subtarget_proto::Fault;
 use subtarget_proto::v1::diagnostic::Severity;
@@ -11,6 +10,7 @@ use subtarget_proto::v1::unfollowed::Effect;
 use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, LinkInput};
 
 use super::options::Options;
+use crate::dispatched::{Dispatched, Picked};
 use crate::failure::{Cause, Failure, Result, Verdict};
 use crate::input::Input;
 
@@ -31,7 +31,11 @@ pub(super) struct Judgement {
 impl Judgement {
     pub(super) fn of(mut link: Link, options: &Options) -> Result<Self> {
         for pattern in &options.dispatched {
-            if !link.files.iter().any(|file| matches(pattern, file)) {
+            if link
+                .files
+                .iter()
+                .all(|file| picked([pattern], file).is_empty())
+            {
                 link.add_unfollowed(Effect::UnmatchedPattern, pattern);
             }
         }
@@ -106,15 +110,15 @@ fn named_inputs(link: &Link, inputs: &HashMap<PathBuf, Input>, options: &Options
 }
 
 fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest {
-    let described = link
-        .files
-        .iter()
-        .zip(inputs)
-        .map(|(file, input)| LinkInput {
+    let described = link.files.iter().zip(inputs).map(|(file, input)| {
+        let Picked { whole, members } = picked(&options.dispatched, file);
+        LinkInput {
             module: Some(input.module()),
-            dispatched: (options.dispatched.iter()).any(|pattern| matches(pattern, file)),
+            dispatched: whole,
+            dispatched_members: members,
             ..file.input.clone()
-        });
+        }
+    });
     let implied = link.llvm_release.map(|release| format!("llvm-{release}"));
     let implied = implied.filter(|name| subtarget_server::toolchains().contains(&name.as_str()));
     let mut request = CheckLinkRequest {
@@ -135,14 +139,6 @@ fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest
     request
 }
 
-/// A pattern may match the whole path, or its end from any slash on.
-fn matches(pattern: &Pattern, file: &LinkFile) -> bool {
-    let mut paths = [Some(&file.path), file.archive.as_ref()]
-        .into_iter()
-        .flatten();
-    paths.any(|path| {
-        let path = path.to_string_lossy();
-        let mut slashes = path.match_indices('/');
-        pattern.matches(&path) || slashes.any(|(slash, _)| pattern.matches(&path[slash + 1..]))
-    })
+fn picked<'a>(patterns: impl IntoIterator<Item = &'a Dispatched>, file: &LinkFile) -> Picked {
+    Picked::by(patterns, &file.path, file.archive.as_deref())
 }

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 
 use clap::builder::FalseyValueParser;
-use glob::Pattern;
 use subtarget_link::{Linker, Settings};
 
+use crate::dispatched::Dispatched;
 use crate::policy::Policy;
 use crate::{input, query};
 
@@ -25,7 +25,7 @@ pub(crate) struct Options {
         env = "SUBTARGET_DISPATCHED",
         value_delimiter = ','
     )]
-    pub(super) dispatched: Vec<Pattern>,
+    pub(super) dispatched: Vec<Dispatched>,
 
     /// Judge for this linker in place of the command's: gnu, gold, lld or mold, as in `lld-19`
     #[arg(long, value_name = "NAME", env = "SUBTARGET_LINKER")]
