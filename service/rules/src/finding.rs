@@ -36,6 +36,8 @@ pub(crate) enum Conflict {
     Lto,
     /// A malformed property note, or PAuth ABIs that differ.
     Properties,
+    /// An input lacks a property, and a `-z …-report=error` of this linker demands it.
+    MissingProperty,
     GpuFlags,
     /// The float ABI or RVE, among the modules that are linked in.
     RiscvAbi,
@@ -45,6 +47,8 @@ pub(crate) enum Conflict {
     RiscvAtomicAbi,
     /// A malformed `Tag_RISCV_arch`, or extensions that exclude each other.
     RiscvIsa,
+    /// Attributes on which the merge of GNU ld or of mold fails.
+    RiscvUnmergeable,
     /// Objects write out different values of `Tag_ABI_VFP_args`.
     ArmStatedFloatAbi,
     /// The values differ only if the default counts, or a shared library.

@@ -2,6 +2,8 @@
 mod cases;
 #[path = "merge/modules.rs"]
 mod modules;
+#[path = "sections/other_linkers.rs"]
+mod other_linkers;
 #[path = "sections/real_linker.rs"]
 mod real_linker;
 

@@ -23,6 +23,7 @@ pub(crate) fn run(Options { files, query }: &Options) -> Result<Verdict> {
     let request = |modules| ResolveAttributeSectionsRequest {
         toolchain: query.toolchain(),
         modules,
+        ..Default::default()
     };
     let response = query.backend()?.ask_about(files, request)?;
     let verdict = Verdict::of(&response.diagnostics);

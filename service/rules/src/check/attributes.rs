@@ -1,9 +1,10 @@
-//! The `e_flags` and attribute sections that ld.lld writes, and why it would refuse to.
+//! The `e_flags` and attribute sections that a linker writes, and why it would refuse to.
 
 use super::analysis::{Analysis, common_machine, modules_of, only_empty_archives};
+use crate::arch::Target;
 use crate::finding::Blame;
-use crate::linker::lto;
 pub use crate::linker::output::{Attribute, Section, Value};
+use crate::linker::{Linker, Version, lto};
 use crate::summary::FileSummary;
 use crate::{Diagnostic, Refusal, Severity, Toolchain, text};
 
@@ -16,11 +17,21 @@ pub struct Resolved {
     pub sections: Vec<Section>,
 }
 
-/// Predicts a link of all modules of `files`, in order.
+/// Predicts ld.lld's link of all modules of `files`, in order.
 ///
 /// Shared libraries and executables add nothing to the output. Given nothing else, the answer is
 /// about those files themselves.
 pub fn resolve(toolchain: Toolchain, files: &[&FileSummary]) -> Result<Resolved, Refusal> {
+    resolve_for(Linker::default(), None, toolchain, files)
+}
+
+/// As [`resolve`], for any linker. It is taken to have the plugin that bitcode needs.
+pub fn resolve_for(
+    linker: Linker,
+    version: Option<Version>,
+    toolchain: Toolchain,
+    files: &[&FileSummary],
+) -> Result<Resolved, Refusal> {
     let only = |diagnostic| {
         Ok(Resolved {
             diagnostics: vec![diagnostic],
@@ -35,7 +46,7 @@ pub fn resolve(toolchain: Toolchain, files: &[&FileSummary]) -> Result<Resolved,
         Ok(machine) => machine,
         Err(mismatch) => return only(mismatch.diagnostic),
     };
-    if let Some(misread) = lto::misread_width(machine, &modules) {
+    if let Some(misread) = lto::misread_width(machine, &modules).filter(|_| linker == Linker::Lld) {
         return only(misread.diagnostic);
     }
     let analysis = Analysis::of_all(toolchain, machine, &modules)?;
@@ -43,8 +54,16 @@ pub fn resolve(toolchain: Toolchain, files: &[&FileSummary]) -> Result<Resolved,
         let why = " is not for an ELF system, and only ELF links have attribute sections";
         return Err(Refusal::unsupported(module.input, text![module, why]));
     }
-    let linker = analysis.linker;
-    let mut output = analysis.merger(&modules).or_finished_files().merge();
+    if analysis.target == Target::R600
+        && let Some(module) = modules.iter().find(|module| module.ir().is_some())
+    {
+        let why = " is R600 bitcode, for which ld.lld writes meaningless e_flags";
+        return Err(Refusal::unsupported(module.input, text![module, why]));
+    }
+    let mut merger = analysis.merger(&modules).or_finished_files();
+    merger.linker = linker;
+    merger.version = version.unwrap_or(linker.default_version(toolchain));
+    let mut output = merger.merge();
     // A clash of ABIs is one of module flags too, and says more.
     if linker.accepts(&output.findings) {
         output.findings.extend(lto::refusals(toolchain, &modules));

@@ -142,7 +142,7 @@ impl<'a> Link<'a> {
                 .target
                 .is_some_and(|target| target.xlen().is_some())
         {
-            verdict.arch = output.arch.map(|isa| isa.to_string()).unwrap_or_default();
+            verdict.arch = output.recorded_arch;
             verdict.elf_flags = output.elf_flags;
         }
         Ok(verdict)
@@ -254,6 +254,8 @@ impl<'a> Link<'a> {
         findings.extend(needs.judge(baseline.as_ref(), running));
         if baseline.is_some() {
             findings.extend(needs.doubts());
+            let has_level = |level: &str| baseline.has_processor(toolchain, target, level);
+            findings.extend(merger.isa_notes_beyond(self.baseline, has_level, |it| !is_bound(it)));
         }
         if let Some(recorded) = output.arch.as_ref().filter(|_| links) {
             findings.extend(needs.understated(recorded, |module| module.ir().is_some()));

@@ -243,7 +243,8 @@ impl<'a> Link<'a> {
         let is_overlooked = options.no_warn_mismatch
             && match conflict {
                 Conflict::Input | Conflict::Lto | Conflict::Warning => false,
-                Conflict::Symbols | Conflict::Relocation | Conflict::Properties => false,
+                Conflict::Symbols | Conflict::Relocation => false,
+                Conflict::Properties | Conflict::MissingProperty => false,
                 Conflict::Machine => linker == Linker::Gnu,
                 _ => linker.searches_in_order(),
             };

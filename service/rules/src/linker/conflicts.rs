@@ -12,13 +12,15 @@ impl Linker {
             | Conflict::Relocation
             | Conflict::Machine
             | Conflict::Lto
-            | Conflict::Properties
+            | Conflict::MissingProperty
             | Conflict::GpuFlags
             | Conflict::RiscvAbi
             | Conflict::RiscvStackAlign
-            | Conflict::RiscvAtomicAbi
-            | Conflict::RiscvIsa
-            | Conflict::ArmStatedFloatAbi => true,
+            | Conflict::RiscvUnmergeable => true,
+            Conflict::Properties | Conflict::RiscvAtomicAbi | Conflict::RiscvIsa => {
+                self == Self::Lld
+            }
+            Conflict::ArmStatedFloatAbi => self != Self::Mold,
             Conflict::RiscvSharedAbi | Conflict::ArmImpliedFloatAbi => self == Self::Gnu,
             Conflict::Warning => false,
         }

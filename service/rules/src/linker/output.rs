@@ -2,9 +2,12 @@
 
 mod amdgpu_flags;
 mod arm_attributes;
+mod gnu_properties;
 mod notes;
 mod properties;
+mod protections;
 mod riscv_attributes;
+mod z_options;
 
 use super::{Linker, Version};
 use crate::Toolchain;
@@ -37,8 +40,10 @@ pub(crate) struct Output<'a> {
     pub(crate) findings: Vec<Finding<'a>>,
     pub(crate) elf_flags: u32,
     pub(crate) riscv_abi: Option<Abi>,
-    /// `Tag_RISCV_arch`.
+    /// What the inputs declare, with every implied extension added.
     pub(crate) arch: Option<Isa>,
+    /// `Tag_RISCV_arch`, as the linker writes it.
+    pub(crate) recorded_arch: String,
     /// Sorted by name.
     pub(crate) sections: Vec<Section>,
 }

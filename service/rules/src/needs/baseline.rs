@@ -76,6 +76,12 @@ impl<'b> Baseline<'b> {
         })
     }
 
+    /// Whether it has all the features of the processor `name`.
+    pub(crate) fn has_processor(&self, toolchain: Toolchain, target: Target, name: &str) -> bool {
+        let features = target.back_end(toolchain).offered_by(name);
+        features.is_some_and(|features| (features - self.offered).is_empty())
+    }
+
     /// Judges the modules that `binds` picks. A function's own extras do not count.
     pub(super) fn check<'a>(
         &self,

@@ -5,6 +5,7 @@ use subtarget_rules::check::attributes::{self, Attribute, Section, Value};
 use subtarget_rules::is_sound;
 
 use super::diagnostics;
+use super::link::{linker, linker_version};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -14,7 +15,12 @@ impl Question for v1::ResolveAttributeSectionsRequest {
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
-        let resolved = attributes::resolve(context.toolchain, &context.files.summaries())?;
+        let resolved = attributes::resolve_for(
+            linker(self.linker)?.unwrap_or_default(),
+            linker_version(&self.linker_version)?,
+            context.toolchain,
+            &context.files.summaries(),
+        )?;
         Ok(v1::ResolveAttributeSectionsResponse {
             ok: is_sound(&resolved.diagnostics),
             diagnostics: diagnostics(resolved.diagnostics),

@@ -1,10 +1,14 @@
-//! Compares subtarget with the installed clang, llvm-mc and ld.lld, on random targets and links.
+//! Compares subtarget with the installed compilers, assemblers and linkers, on random cases.
 //!
 //! `SUBTARGET_LIVE_SEED` and `SUBTARGET_LIVE_ROUNDS` replace the fixed seed and the short run.
 
 mod abi;
+mod gnu_sections;
 mod installed;
 mod link;
+mod linkers;
+mod pool;
 mod round;
 mod sections;
+mod symbols;
 mod vocabulary;

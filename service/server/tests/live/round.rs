@@ -79,6 +79,15 @@ pub(crate) struct Ran {
     pub(crate) stderr: String,
 }
 
+impl Ran {
+    /// The outcome of a tool that only prepares the case.
+    pub(crate) fn prepared(self) -> Result<(), String> {
+        self.ok
+            .then_some(())
+            .ok_or("an input cannot be built".into())
+    }
+}
+
 impl Round {
     fn new(seed: u64, release: u32) -> Self {
         Self {
@@ -120,8 +129,13 @@ impl Round {
     /// Runs a tool of this round's release. No word of `line` may hold a space.
     pub(crate) fn run(&mut self, line: &str) -> Ran {
         let (tool, arguments) = line.split_once(' ').unwrap();
-        let program = format!("{tool}-{}", self.release);
-        let output = Command::new(&program)
+        self.run_program(&format!("{tool}-{} {arguments}", self.release))
+    }
+
+    /// Runs a program by its own name.
+    pub(crate) fn run_program(&mut self, line: &str) -> Ran {
+        let (program, arguments) = line.split_once(' ').unwrap();
+        let output = Command::new(program)
             .args(arguments.split_whitespace())
             .current_dir(&self.folder)
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
@@ -140,8 +154,7 @@ impl Round {
 
     /// Runs a tool that only prepares the case.
     pub(crate) fn prepare(&mut self, line: &str) -> Result<(), String> {
-        let ok = self.run(line).ok;
-        ok.then_some(()).ok_or("an input cannot be built".into())
+        self.run(line).prepared()
     }
 
     /// Links into the file `out`, and forgives what subtarget does not judge.

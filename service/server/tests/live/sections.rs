@@ -1,8 +1,10 @@
 //! ResolveAttributeSections, and MergeTargetFeatures' `linker_arch`, against ld.lld.
 
-use subtarget_proto::v1::{MergeTargetFeaturesRequest, ResolveAttributeSectionsRequest};
+use subtarget_proto::v1::{
+    MergeTargetFeaturesRequest, ResolveAttributeSectionsRequest, ResolveAttributeSectionsResponse,
+};
 
-use crate::round::{Outcome, Round, module, play, same};
+use crate::round::{Elf, Outcome, Round, module, play, same};
 use crate::vocabulary::{BackEnd, Riscv};
 
 const FEATURE_WORD: u32 = 0xc000_0000;
@@ -105,26 +107,32 @@ fn compare(round: &mut Round, files: &[String]) -> Outcome {
     let request = ResolveAttributeSectionsRequest {
         toolchain: round.toolchain(),
         modules: files.iter().map(|name| module(name)).collect(),
+        ..Default::default()
     };
     let ours = round.ask(request, files)?;
     same("acceptance", ours.ok, accepted)?;
     if accepted {
-        let output = round.elf("out");
-        same("e_flags", ours.elf_flags, output.flags)?;
-        let shown = |name: &str, content: &[u8]| format!("{name} {}", content.escape_ascii());
-        let ours = ours.sections.iter();
-        let theirs = output.sections.iter();
-        same::<Vec<_>>(
-            "a section",
-            ours.map(|each| shown(&each.name, &each.content)).collect(),
-            theirs.map(|(name, content)| shown(name, content)).collect(),
-        )?;
+        same_output(&ours, &round.elf("out"))?;
     }
     Ok(accepted)
 }
 
+pub(crate) fn same_output(
+    ours: &ResolveAttributeSectionsResponse,
+    output: &Elf,
+) -> Result<(), String> {
+    same("e_flags", ours.elf_flags, output.flags)?;
+    let shown = |name: &str, content: &[u8]| format!("{name} {}", content.escape_ascii());
+    let (ours, theirs) = (ours.sections.iter(), output.sections.iter());
+    same::<Vec<_>>(
+        "a section",
+        ours.map(|each| shown(&each.name, &each.content)).collect(),
+        theirs.map(|(name, content)| shown(name, content)).collect(),
+    )
+}
+
 /// Builds one to four files. `build` may draw options that its tool refuses, and then draws again.
-fn inputs(
+pub(crate) fn inputs(
     round: &mut Round,
     build: impl Fn(&mut Round, &str) -> bool,
 ) -> Result<Vec<String>, &'static str> {
@@ -136,7 +144,7 @@ fn inputs(
     built.collect::<Option<_>>().ok_or("no input can be built")
 }
 
-fn assemble(round: &mut Round, name: &str, source: &str, options: &str) -> bool {
+pub(crate) fn assemble(round: &mut Round, name: &str, source: &str, options: &str) -> bool {
     round.write(&format!("{name}.s"), source);
     let line = format!("llvm-mc {options} -filetype=obj {name}.s -o {name}.o");
     round.run(&line).ok
@@ -233,7 +241,7 @@ fn notes(round: &mut Round, tag: u32, bits: u32) -> String {
     source
 }
 
-fn note(tag: u32, bits: u32, data: &str) -> String {
+pub(crate) fn note(tag: u32, bits: u32, data: &str) -> String {
     let align = format!(".balign {}", bits / 8);
     format!(
         ".section .note.gnu.property, \"a\", @note\n{align}\n.4byte 4, 4f - 1f, 5; .asciz \"GNU\"\n\

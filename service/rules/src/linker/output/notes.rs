@@ -1,20 +1,25 @@
 //! `.note.gnu.property`: protections that hold only if every module has them.
 
+use std::collections::BTreeMap;
+
+use super::gnu_properties::{self, Number};
 use super::properties::{Dialect, PauthAbi, Properties};
-use super::{Attribute, Merger, Output, Section, Value};
+use super::{Attribute, Merger, Output, Section, Value, protections};
 use crate::arch::Machine;
 use crate::finding::{Conflict, Finding, sides};
+use crate::linker::Linker;
 use crate::summary::Module;
-use crate::wording::{HAS, USES, listed, subject};
-use crate::{Code, Diagnostic, text};
+use crate::wording::USES;
+use crate::{Code, text};
 
 const NT_GNU_PROPERTY_TYPE_0: u32 = 5;
+const GCS: u32 = 4;
 
 pub(super) fn merge<'a>(merger: &Merger<'a>, output: &mut Output<'a>) {
-    let Some(dialect) = Dialect::of(merger.toolchain, merger.target) else {
+    let Some(dialect) = Dialect::of(merger) else {
         return;
     };
-    let read = |&module: &Module<'a>| (module, dialect.read(merger.toolchain, module));
+    let read = |&module: &Module<'a>| (module, dialect.read(merger, module));
     let mut each: Vec<_> = merger.linked.iter().map(read).collect();
     share_within_full_lto(dialect, &mut each);
     let flawed = each
@@ -35,13 +40,54 @@ pub(super) fn merge<'a>(merger: &Merger<'a>, output: &mut Output<'a>) {
         let error = clash.error(Code::PauthMismatch, USES, describe, remedy);
         output.findings.push(error.over(Conflict::Properties));
     }
-    output.findings.extend(dropped_protections(dialect, &each));
+    output
+        .findings
+        .extend(protections::dropped(merger, dialect, &each));
 
     let word = each.iter().map(|(_, read)| read.word).reduce(|a, b| a & b);
+    let bits = dialect
+        .protections()
+        .iter()
+        .map(|protection| protection.bit);
+    let forced: u32 = bits
+        .filter(|&bit| merger.demand(dialect, bit).is_forced)
+        .sum();
+    let word = word.unwrap_or(0) | forced;
     let pauth = pauth_abis.map(|(_, abi)| abi).next();
     output
         .sections
-        .extend(note(merger.machine, dialect, word.unwrap_or(0), pauth));
+        .extend(section(merger.machine, notes(merger, dialect, word, pauth)));
+}
+
+fn notes(
+    merger: &Merger,
+    dialect: Dialect,
+    mut word: u32,
+    pauth: Option<PauthAbi>,
+) -> Vec<Vec<Property>> {
+    let listed = |numbers: BTreeMap<u32, Number>| {
+        let each = numbers.into_iter();
+        Vec::from_iter(each.map(|(tag, number)| Property::number(dialect, tag, number)))
+    };
+    match (merger.linker, dialect) {
+        (Linker::Mold, Dialect::Aarch64 | Dialect::Riscv) => return Vec::new(),
+        // Older releases do not know the properties of RISC-V, and copy every input's note.
+        (Linker::Gnu, Dialect::Riscv) if merger.version < (2, 45) => {
+            let objects = merger.linked.iter().filter_map(|module| module.elf());
+            return objects.map(gnu_properties::numbers).map(listed).collect();
+        }
+        (_, Dialect::Aarch64) if merger.keyword("gcs=never").is_some() => word &= !GCS,
+        _ => {}
+    }
+    let mut numbers = gnu_properties::merge(merger, dialect);
+    numbers.extend((word != 0).then_some((dialect.word_property().0, (word.into(), 4))));
+    let mut note = listed(numbers);
+    note.extend(
+        pauth
+            .filter(|_| merger.linker == Linker::Lld)
+            .map(Property::pauth),
+    );
+    vec![note]
 }
 
 /// Full LTO merges module flags, and so lends protections to some modules that have none.
@@ -67,44 +113,43 @@ fn share_within_full_lto(dialect: Dialect, each: &mut [(Module, Properties)]) {
     }
 }
 
-fn dropped_protections<'a>(
-    dialect: Dialect,
-    each: &[(Module<'a>, Properties)],
-) -> Vec<Finding<'a>> {
-    let named = dialect.protections().iter().filter_map(|protection| {
-        let (name, option) = protection.reported_as?;
-        let modules = |has_it: bool| {
-            let those = each
-                .iter()
-                .filter(|(_, read)| (read.word & protection.bit != 0) == has_it);
-            those.map(|&(module, _)| module).collect::<Vec<_>>()
-        };
-        let having =
-            Some(modules(true)).filter(|having| (1..each.len()).contains(&having.len()))?;
-        let bare = modules(false);
-        let message = text![
-            "the output loses ",
-            name,
-            ": ",
-            subject(&bare, ["lacks", "lack"]),
-            " it, though ",
-            subject(&having, HAS),
-            " it"
-        ];
-        let help = text![
-            "rebuild ",
-            listed(&bare),
-            " with ",
-            option,
-            "; assembly must carry its own .note.gnu.property"
-        ];
-        let warning = Diagnostic::warning(Code::ProtectionDropped, message).with_help(help);
-        Some(Finding::new(warning, bare))
-    });
-    named.collect()
+/// One entry of a note.
+struct Property {
+    tag: u32,
+    name: &'static str,
+    /// Each number comes with its size in bytes.
+    numbers: Vec<Number>,
+    value: Value,
 }
 
-fn note(machine: Machine, dialect: Dialect, word: u32, pauth: Option<PauthAbi>) -> Option<Section> {
+impl Property {
+    fn number(dialect: Dialect, tag: u32, number: Number) -> Self {
+        let (word_tag, word_name) = dialect.word_property();
+        Self {
+            tag,
+            name: if tag == word_tag {
+                word_name
+            } else {
+                gnu_properties::name(tag)
+            },
+            numbers: vec![number],
+            value: Value::Number(number.0),
+        }
+    }
+
+    fn pauth(abi: PauthAbi) -> Self {
+        let (tag, name) = PauthAbi::PROPERTY;
+        Self {
+            tag,
+            name,
+            numbers: vec![(abi.platform, 8), (abi.version, 8)],
+            value: Value::Text(abi.to_string()),
+        }
+    }
+}
+
+/// Each list that is not empty becomes a note of the section.
+fn section(machine: Machine, notes: Vec<Vec<Property>>) -> Option<Section> {
     let Machine::Elf {
         is_64_bit,
         is_big_endian,
@@ -113,41 +158,36 @@ fn note(machine: Machine, dialect: Dialect, word: u32, pauth: Option<PauthAbi>) 
     else {
         return None;
     };
-    let put = |bytes: &mut Vec<u8>, number: u64, size: usize| match is_big_endian {
+    let put = |bytes: &mut Vec<u8>, (number, size): Number| match is_big_endian {
         true => bytes.extend(&number.to_be_bytes()[8 - size..]),
         false => bytes.extend(&number.to_le_bytes()[..size]),
     };
-    let (mut body, mut attributes) = (Vec::new(), Vec::new());
-    let mut property = |(tag, name), numbers: &[u64], size: usize, value| {
-        put(&mut body, u64::from(tag), 4);
-        put(&mut body, (numbers.len() * size) as u64, 4);
-        numbers
-            .iter()
-            .for_each(|&number| put(&mut body, number, size));
-        body.resize(
-            body.len().next_multiple_of(if is_64_bit { 8 } else { 4 }),
-            0,
-        );
-        attributes.push(Attribute { tag, name, value });
-    };
-    if word != 0 {
-        property(
-            dialect.word_property(),
-            &[word.into()],
-            4,
-            Value::Number(word.into()),
-        );
+    let (mut content, mut attributes) = (Vec::new(), Vec::new());
+    for properties in notes.into_iter().filter(|note| !note.is_empty()) {
+        let mut body = Vec::new();
+        for Property {
+            tag,
+            name,
+            numbers,
+            value,
+        } in properties
+        {
+            let size = numbers.iter().map(|(_, size)| *size as u64).sum();
+            for number in [(tag.into(), 4), (size, 4)].into_iter().chain(numbers) {
+                put(&mut body, number);
+            }
+            body.resize(
+                body.len().next_multiple_of(if is_64_bit { 8 } else { 4 }),
+                0,
+            );
+            attributes.push(Attribute { tag, name, value });
+        }
+        for field in [4, body.len() as u64, NT_GNU_PROPERTY_TYPE_0.into()] {
+            put(&mut content, (field, 4));
+        }
+        content.extend(b"GNU\0".iter().chain(&body));
     }
-    if let Some(abi) = pauth {
-        let value = Value::Text(abi.to_string());
-        property(PauthAbi::PROPERTY, &[abi.platform, abi.version], 8, value);
-    }
-    let mut content = Vec::new();
-    for field in [4, body.len() as u64, NT_GNU_PROPERTY_TYPE_0.into()] {
-        put(&mut content, field, 4);
-    }
-    content.extend(b"GNU\0".iter().chain(&body));
-    (!body.is_empty()).then_some(Section {
+    (!content.is_empty()).then_some(Section {
         name: ".note.gnu.property",
         content,
         attributes,

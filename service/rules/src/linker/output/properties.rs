@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use super::Merger;
 use crate::arch::Target;
+use crate::linker::Linker;
 use crate::summary::{Body, ElfSummary, IrSummary, Module};
 use crate::wording::{HAS, subject};
-use crate::{Code, Diagnostic, Toolchain, text};
+use crate::{Code, Diagnostic, text};
 
 /// The two schemes of RISC-V landing pads: unlabelled, and labelled by signature.
 const BOTH_LANDING_PADS: u32 = 0b101;
@@ -131,10 +133,14 @@ impl Flaw {
 
 impl Dialect {
     /// `None` where the linker drops the machine's notes.
-    pub(super) fn of(toolchain: Toolchain, target: Target) -> Option<Self> {
-        match target {
+    pub(super) fn of(merger: &Merger) -> Option<Self> {
+        let links_riscv_notes = match merger.linker {
+            Linker::Lld => merger.toolchain.release().links_riscv_notes,
+            Linker::Gnu | Linker::Gold | Linker::Mold => true,
+        };
+        match merger.target {
             Target::Aarch64 => Some(Self::Aarch64),
-            Target::Riscv(_) => toolchain.release().links_riscv_notes.then_some(Self::Riscv),
+            Target::Riscv(_) => links_riscv_notes.then_some(Self::Riscv),
             Target::X86_64 => Some(Self::X86),
             Target::Amdgcn | Target::Arm | Target::R600 => None,
         }
@@ -157,7 +163,7 @@ impl Dialect {
         }
     }
 
-    pub(super) fn read(self, toolchain: Toolchain, module: Module) -> Properties {
+    pub(super) fn read(self, merger: &Merger, module: Module) -> Properties {
         let elf = match &module.summary.body {
             Body::Ir(ir) => return self.read_flags(ir),
             Body::Elf(elf) => elf,
@@ -168,7 +174,8 @@ impl Dialect {
                 read.flaw = Some(Flaw::BothLandingPads);
             }
             Self::Aarch64
-                if toolchain.release().links_aarch64_attributes
+                if merger.linker == Linker::Lld
+                    && merger.toolchain.release().links_aarch64_attributes
                     && !elf.attribute_sections.is_empty() =>
             {
                 read.reconcile_with_attributes(elf);

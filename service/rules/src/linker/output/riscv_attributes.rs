@@ -1,12 +1,14 @@
 //! The `e_flags` and `.riscv.attributes` of a RISC-V link.
 
+mod gnu_merge;
 mod recorded_isa;
 mod tags;
 
 use super::{Merger, Output};
-use crate::arch::riscv::{Abi, Convention, EF_RVC, Xlen};
+use crate::arch::riscv::{Abi, Convention, EF_RVC, EF_TSO, Isa, Xlen};
 use crate::finding::{Clash, Conflict, Finding, sides};
-use crate::summary::{AttributeFlaw, Body, IrSummary, Module};
+use crate::linker::Linker;
+use crate::summary::{AttributeFlaw, Body, ElfKind, ElfSummary, IrSummary, Module};
 use crate::wording::{HAS, USES, listed, quoted, shortened, subject};
 use crate::{Code, Diagnostic, Text, text};
 use tags::Tags;
@@ -34,25 +36,34 @@ pub(super) fn merge<'a>(merger: &Merger<'a>, xlen: Xlen, output: &mut Output<'a>
     findings.extend(abi_mismatches(merger, xlen, &abis));
     let stack_align = stack_align(merger, &sections, &compiled, findings);
     let atomic_abi = atomic_abi(merger, &sections, findings);
-    let (arch, lto_flags) = recorded_isa::merge(merger, xlen, &sections, findings);
-    findings.extend(unread_attributes(&sections));
+    let (arch, made) = recorded_isa::merge(merger, xlen, &sections, findings);
 
-    // Objects come before what LTO makes, and the first object's flags stay, TSO included.
-    let objects = merger
-        .linked
+    // Objects come before what LTO makes. The first object's flags stay, and a few bits add up.
+    let objects = abis
         .iter()
-        .filter_map(|module| Some(module.elf()?.flags));
+        .filter_map(|(module, _)| Some(module.elf()?.flags));
     let convention = abis.first().map_or(0, |(_, abi)| abi.convention.flags());
-    let lto_flags = lto_flags.into_iter().map(|flags| flags | convention);
+    let lto_flags = made.iter().map(|isa| isa.elf_flags() | convention);
+    let united = match merger.linker {
+        Linker::Gnu | Linker::Gold => EF_RVC | EF_TSO,
+        Linker::Lld | Linker::Mold => EF_RVC,
+    };
     let flags = objects
         .chain(lto_flags)
-        .reduce(|first, later| first | later & EF_RVC);
+        .reduce(|first, later| first | later & united);
     output.elf_flags = flags.unwrap_or(0);
     output.riscv_abi = flags.map(|flags| Abi {
         xlen,
         convention: Convention::of_flags(flags),
     });
-    if !sections.is_empty() || !compiled.is_empty() {
+    if is_early_mold(merger) {
+        (output.findings.iter_mut()).for_each(|finding| finding.conflict = None);
+    } else if merger.linker != Linker::Lld {
+        let made = made.iter().zip(compiled.iter().map(|&(_, bytes)| bytes));
+        gnu_merge::merge(merger, &Vec::<(&Isa, u32)>::from_iter(made), output);
+    } else if !sections.is_empty() || !compiled.is_empty() {
+        output.findings.extend(unread_attributes(&sections));
+        output.recorded_arch = arch.as_ref().map(Isa::to_string).unwrap_or_default();
         let all = sections.iter().map(|(_, tags)| tags);
         let merged = Tags {
             stack_align,
@@ -62,6 +73,23 @@ pub(super) fn merge<'a>(merger: &Merger<'a>, xlen: Xlen, output: &mut Output<'a>
         output.sections.push(merged.write(arch.as_ref()));
     }
     output.arch = arch;
+}
+
+/// GNU ld and mold 1 pass over the `e_flags` of a data file that `objcopy` has wrapped.
+fn has_abi(merger: &Merger, module: Module) -> bool {
+    let is_lenient = matches!(merger.linker, Linker::Gnu | Linker::Gold) || is_early_mold(merger);
+    let is_wrapped = |elf: &ElfSummary| {
+        elf.kind == ElfKind::Relocatable
+            && !elf.has_code
+            && elf.attribute_sections.is_empty()
+            && elf.flags == 0
+    };
+    !(is_lenient && module.elf().is_some_and(is_wrapped))
+}
+
+/// mold 1 compares nothing, and writes no attributes.
+fn is_early_mold(merger: &Merger) -> bool {
+    merger.linker == Linker::Mold && merger.version < (2, 0)
 }
 
 /// The ABI of each linked module. Warns of `target-abi` flags that name none.
@@ -80,19 +108,21 @@ fn abis<'a>(
         .filter(|module| module.ir().is_some_and(IrSummary::joins_full_lto))
         .find_map(stated);
     let mut unknown = Vec::new();
-    let each = modules.map(|module| {
-        let convention = match (&module.summary.body, stated(module)) {
-            (Body::Elf(elf), _) => Convention::of_flags(elf.flags),
-            (_, Some(own)) => own,
-            (_, None) => {
-                unknown.extend(flag(module).map(|name| (module, name)));
-                merged
-                    .filter(|_| is_full(module))
-                    .unwrap_or(Convention::SOFT)
-            }
-        };
-        (module, Abi { xlen, convention })
-    });
+    let each = modules
+        .filter(|&module| has_abi(merger, module))
+        .map(|module| {
+            let convention = match (&module.summary.body, stated(module)) {
+                (Body::Elf(elf), _) => Convention::of_flags(elf.flags),
+                (_, Some(own)) => own,
+                (_, None) => {
+                    unknown.extend(flag(module).map(|name| (module, name)));
+                    merged
+                        .filter(|_| is_full(module))
+                        .unwrap_or(Convention::SOFT)
+                }
+            };
+            (module, Abi { xlen, convention })
+        });
     let each = each.collect();
     for side in sides(unknown) {
         let message = text![
@@ -149,7 +179,9 @@ fn abi_mismatches<'a>(
             remedy(clash.expected.value),
         );
         let why = "the linker does not compare the ABIs of shared libraries, so this fails only at run time";
-        error.diagnostic.notes.push(why.into());
+        if !merger.linker.refuses(Conflict::RiscvSharedAbi) {
+            error.diagnostic.notes.push(why.into());
+        }
         found.push(error.over(Conflict::RiscvSharedAbi));
     }
     found
@@ -164,6 +196,8 @@ fn stack_align<'a>(
     let written = sections
         .iter()
         .filter_map(|(module, tags)| Some((*module, tags.stack_align?)));
+    // To GNU ld, a zero states nothing.
+    let written = written.filter(|&(_, bytes)| bytes != 0 || merger.linker != Linker::Gnu);
     let all = written.clone().chain(compiled.iter().copied());
     // Bitcode only follows its ABI, so objects that disagree among themselves are the cause.
     if let Some(clash) = merger

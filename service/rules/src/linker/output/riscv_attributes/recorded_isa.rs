@@ -4,6 +4,7 @@ use super::tags::Tags;
 use crate::arch::Target;
 use crate::arch::riscv::{Isa, Xlen, extension_conflicts};
 use crate::finding::{Conflict, Finding, sides};
+use crate::linker::Linker;
 use crate::linker::output::Merger;
 use crate::ordered::{OrderedMap, position_of};
 use crate::summary::{Module, Str};
@@ -11,13 +12,13 @@ use crate::tables::FeatureSet;
 use crate::wording::{HAS, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
-/// Returns the ISA, and the `e_flags` of each object that LTO makes, less their ABI.
+/// Returns the ISA, and that of each object that LTO makes.
 pub(super) fn merge<'a>(
     merger: &Merger<'a>,
     xlen: Xlen,
     sections: &[(Module<'a>, Tags)],
     findings: &mut Vec<Finding<'a>>,
-) -> (Option<Isa>, Vec<u32>) {
+) -> (Option<Isa>, Vec<Isa>) {
     let toolchain = merger.toolchain;
     let mut recorded = OrderedMap::default();
     let objects = sections.iter().filter_map(|&(module, ref tags)| {
@@ -26,7 +27,9 @@ pub(super) fn merge<'a>(
         Some((module, position_of(&mut recorded, text, parse)))
     });
     let objects: Vec<_> = objects.collect();
+    // The other linkers are more forgiving, and `gnu_merge` says what they refuse.
     let malformed = objects.iter().filter(|&&(_, at)| recorded[at].is_err());
+    let malformed = malformed.filter(|_| merger.linker == Linker::Lld);
     for side in sides(malformed.copied()) {
         if let Err((text, why)) = &recorded[side.value] {
             let message = text![
@@ -61,7 +64,7 @@ pub(super) fn merge<'a>(
                 .map(|found| found.over(Conflict::RiscvIsa)),
         );
     }
-    (union, made.iter().map(Isa::elf_flags).collect())
+    (union, made)
 }
 
 /// What code generation takes from the `riscv-isa` flags. Function attributes never count.

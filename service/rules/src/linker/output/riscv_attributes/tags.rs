@@ -1,4 +1,4 @@
-//! The attributes of `.riscv.attributes` that ld.lld keeps.
+//! The attributes of `.riscv.attributes` that ld.lld keeps, and the section's encoding.
 
 use crate::arch::riscv::Isa;
 use crate::linker::output::{Attribute, Section, Value};
@@ -6,13 +6,12 @@ use crate::summary::{AttributeFlaw, AttributeSection, Str};
 
 const VENDOR: &str = "riscv";
 const TAG_FILE: u8 = 1;
-const STACK_ALIGN: u8 = 4;
-const ARCH: u8 = 5;
-const UNALIGNED_ACCESS: u8 = 6;
-const PRIV_SPEC: u8 = 8;
-const PRIV_SPEC_MINOR: u8 = 10;
-const PRIV_SPEC_REVISION: u8 = 12;
-const ATOMIC_ABI: u8 = 14;
+pub(super) const STACK_ALIGN: u64 = 4;
+pub(super) const ARCH: u64 = 5;
+pub(super) const UNALIGNED_ACCESS: u64 = 6;
+/// The tags of its major, minor and revision numbers.
+pub(super) const PRIV_SPEC: [u64; 3] = [8, 10, 12];
+const ATOMIC_ABI: u64 = 14;
 
 #[derive(Default)]
 pub(super) struct Tags<'a> {
@@ -26,7 +25,7 @@ pub(super) struct Tags<'a> {
 }
 
 impl<'a> Tags<'a> {
-    /// As the linker reads: a tag's first value counts, cut to 32 bits.
+    /// As ld.lld reads: a tag's first value counts, cut to 32 bits.
     pub(super) fn read(section: &'a AttributeSection) -> Self {
         let mut tags = Self::default();
         let own = section
@@ -35,22 +34,22 @@ impl<'a> Tags<'a> {
             .filter(|each| *each.vendor == *VENDOR);
         for attribute in own.flat_map(|each| &each.attributes) {
             let number = attribute.value.as_number();
-            let slot = match u8::try_from(attribute.tag) {
-                Ok(ARCH) => {
+            let slot = match attribute.tag {
+                ARCH => {
                     tags.arch = tags.arch.or(attribute.value.as_text());
                     continue;
                 }
-                Ok(STACK_ALIGN) => &mut tags.stack_align,
-                Ok(UNALIGNED_ACCESS) => &mut tags.unaligned_access,
-                Ok(PRIV_SPEC) => &mut tags.priv_spec[0],
-                Ok(PRIV_SPEC_MINOR) => &mut tags.priv_spec[1],
-                Ok(PRIV_SPEC_REVISION) => &mut tags.priv_spec[2],
-                Ok(ATOMIC_ABI) => &mut tags.atomic_abi,
-                _ => continue,
+                STACK_ALIGN => &mut tags.stack_align,
+                UNALIGNED_ACCESS => &mut tags.unaligned_access,
+                ATOMIC_ABI => &mut tags.atomic_abi,
+                tag => match PRIV_SPEC.iter().position(|&part| part == tag) {
+                    Some(part) => &mut tags.priv_spec[part],
+                    None => continue,
+                },
             };
             *slot = slot.or(number.map(|number| number as u32));
             // The linker keeps such a value, and reads no further.
-            if attribute.tag == UNALIGNED_ACCESS.into() && number > Some(1) {
+            if attribute.tag == UNALIGNED_ACCESS && number > Some(1) {
                 return tags;
             }
         }
@@ -74,52 +73,57 @@ impl<'a> Tags<'a> {
         }
     }
 
-    /// In the linker's order, without zeros.
+    /// In ld.lld's order, without zeros.
     pub(super) fn write(&self, arch: Option<&Isa>) -> Section {
         let numbers = [
-            (ATOMIC_ABI, "Tag_RISCV_atomic_abi", self.atomic_abi),
-            (STACK_ALIGN, "Tag_RISCV_stack_align", self.stack_align),
-            (
-                UNALIGNED_ACCESS,
-                "Tag_RISCV_unaligned_access",
-                self.unaligned_access,
-            ),
-            (PRIV_SPEC, "Tag_RISCV_priv_spec", self.priv_spec[0]),
-            (
-                PRIV_SPEC_MINOR,
-                "Tag_RISCV_priv_spec_minor",
-                self.priv_spec[1],
-            ),
-            (
-                PRIV_SPEC_REVISION,
-                "Tag_RISCV_priv_spec_revision",
-                self.priv_spec[2],
-            ),
+            (ATOMIC_ABI, self.atomic_abi),
+            (STACK_ALIGN, self.stack_align),
+            (UNALIGNED_ACCESS, self.unaligned_access),
         ];
-        let numbers = numbers.into_iter().filter_map(|(tag, name, number)| {
+        let numbers = numbers
+            .into_iter()
+            .chain(PRIV_SPEC.into_iter().zip(self.priv_spec));
+        let numbers = numbers.filter_map(|(tag, number)| {
             let number = number.filter(|&number| number != 0)?;
-            Some((tag, name, Value::Number(number.into())))
+            Some((tag, Value::Number(number.into())))
         });
-        let arch = arch.map(|isa| (ARCH, "Tag_RISCV_arch", Value::Text(isa.to_string())));
-        let (mut body, mut attributes) = (Vec::new(), Vec::new());
-        for (tag, name, value) in numbers.chain(arch) {
-            body.push(tag);
-            match &value {
-                Value::Number(number) => push_uleb128(&mut body, *number),
-                Value::Text(text) => body.extend(text.bytes().chain([0])),
-            }
-            let tag = tag.into();
-            attributes.push(Attribute { tag, name, value });
+        section(numbers.chain(arch.map(|isa| (ARCH, Value::Text(isa.to_string())))))
+    }
+}
+
+fn name(tag: u64) -> &'static str {
+    match tag {
+        STACK_ALIGN => "Tag_RISCV_stack_align",
+        ARCH => "Tag_RISCV_arch",
+        UNALIGNED_ACCESS => "Tag_RISCV_unaligned_access",
+        8 => "Tag_RISCV_priv_spec",
+        10 => "Tag_RISCV_priv_spec_minor",
+        12 => "Tag_RISCV_priv_spec_revision",
+        ATOMIC_ABI => "Tag_RISCV_atomic_abi",
+        _ => "",
+    }
+}
+
+/// The section that holds these attributes, in this order.
+pub(super) fn section(values: impl IntoIterator<Item = (u64, Value)>) -> Section {
+    let (mut body, mut attributes) = (Vec::new(), Vec::new());
+    for (tag, value) in values {
+        push_uleb128(&mut body, tag);
+        match &value {
+            Value::Number(number) => push_uleb128(&mut body, *number),
+            Value::Text(text) => body.extend(text.bytes().chain([0])),
         }
-        // Each length counts the bytes from the start of its own header.
-        let length = |header: usize, rest: &[u8]| ((header + 4 + rest.len()) as u32).to_le_bytes();
-        let file = [&[TAG_FILE][..], &length(1, &body), &body].concat();
-        let subsection = [VENDOR.as_bytes(), &[0], &file].concat();
-        Section {
-            name: ".riscv.attributes",
-            content: [&b"A"[..], &length(0, &subsection), &subsection].concat(),
-            attributes,
-        }
+        let (name, tag) = (name(tag), tag as u32);
+        attributes.push(Attribute { tag, name, value });
+    }
+    // Each length counts the bytes from the start of its own header.
+    let length = |header: usize, rest: &[u8]| ((header + 4 + rest.len()) as u32).to_le_bytes();
+    let file = [&[TAG_FILE][..], &length(1, &body), &body].concat();
+    let subsection = [VENDOR.as_bytes(), &[0], &file].concat();
+    Section {
+        name: ".riscv.attributes",
+        content: [&b"A"[..], &length(0, &subsection), &subsection].concat(),
+        attributes,
     }
 }
 
