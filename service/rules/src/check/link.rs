@@ -252,10 +252,11 @@ impl<'a> Link<'a> {
         findings.extend(needs.version_mismatches(BLAME));
         let baseline = Baseline::parse(toolchain, target, self.baseline)?;
         findings.extend(needs.judge(baseline.as_ref(), running));
-        if baseline.is_some() {
+        if let Some(baseline) = &baseline {
             findings.extend(needs.doubts());
             let has_level = |level: &str| baseline.has_processor(toolchain, target, level);
-            findings.extend(merger.isa_notes_beyond(self.baseline, has_level, |it| !is_bound(it)));
+            let is_spared = |module: Module| self.state_of(module).dispatched;
+            findings.extend(merger.isa_notes_beyond(self.baseline, has_level, is_spared));
         }
         if let Some(recorded) = output.arch.as_ref().filter(|_| links) {
             findings.extend(needs.understated(recorded, |module| module.ir().is_some()));

@@ -51,6 +51,11 @@ pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
         is_hidden: vec![false; table.symbol_count()],
         loading: Loading::new(table),
     };
+    // From 2.38 on, the first ranking takes even a plain object for one that only offers.
+    let mut is_ranked = !link.is_mold_before((2, 38));
+    if is_ranked {
+        loader.rank();
+    }
     for &id in &loader.candidates {
         let unit = &table.units[id];
         let may_drop = unit.kind == UnitKind::Shared && link.state_of(unit.module).as_needed;
@@ -59,7 +64,9 @@ pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
         }
     }
     for _ in 0..MOST_RANKINGS {
-        loader.rank();
+        if !std::mem::take(&mut is_ranked) {
+            loader.rank();
+        }
         loader.follow_references();
         let mut won = loader.winners.iter().zip(&loader.is_hidden);
         let misplaced = won.any(|(&(rank, unit), &is_hidden)| {

@@ -42,6 +42,10 @@ pub(crate) struct Binding {
     pub(crate) in_library: Option<Place>,
     /// Some library that comes only as another's dependency defines it.
     pub(crate) is_behind: bool,
+    /// ld.lld has chosen a definition that it then discards with its COMDAT group.
+    pub(crate) is_lost: bool,
+    /// The first reference from an object is weak.
+    pub(crate) is_first_wanted_weakly: bool,
     /// A script or an option defines it.
     pub(crate) is_assigned: bool,
     pub(crate) visibility: Visibility,
@@ -97,6 +101,8 @@ impl<'a, 'l> Resolution<'a, 'l> {
             definition: None,
             in_library: None,
             is_behind: false,
+            is_lost: false,
+            is_first_wanted_weakly: false,
             is_assigned: false,
             visibility: Visibility::Default,
             by_objects: Use::None,
@@ -167,10 +173,16 @@ impl<'a, 'l> Resolution<'a, 'l> {
         match (binding.definition, binding.in_library) {
             _ if binding.is_assigned => Home::Elsewhere,
             (Some(place), _) => Home::Object(place),
+            _ if binding.is_lost => Home::Nowhere,
             (None, Some(place)) if may_import => Home::Library(place),
+            // GNU ld adds a library's dependency if an option was the first to want it.
             _ if binding.is_behind
                 && may_import
-                && self.link.options.copy_dt_needed_entries
+                && (self.link.options.copy_dt_needed_entries
+                    || self
+                        .link
+                        .requested()
+                        .any(|name| name == self.table.name(id)))
                 && self.link.linker() == Linker::Gnu =>
             {
                 Home::Elsewhere
@@ -221,13 +233,23 @@ impl<'a, 'l> Resolution<'a, 'l> {
             .map(|earlier| (earlier, self.entry_at(earlier).symbol.kind));
         let binding = &mut self.bindings[id];
         binding.visibility = binding.visibility.max(entry.symbol.visibility);
+        binding.is_first_wanted_weakly |=
+            binding.by_objects == Use::None && kind == SymbolKind::WeakUndefined;
+        let loses = is_discarded && self.link.linker() == Linker::Lld;
         match (kind, earlier) {
+            (
+                SymbolKind::Defined,
+                None | Some((_, SymbolKind::WeakDefined | SymbolKind::Common)),
+            ) if loses => {
+                (binding.definition, binding.is_lost) = (None, true);
+                binding.by_objects = Use::Strong;
+            }
             (SymbolKind::Undefined, _) => binding.by_objects = Use::Strong,
             (SymbolKind::WeakUndefined, _) => {
                 binding.by_objects = binding.by_objects.max(Use::Weak)
             }
             (SymbolKind::Defined, _) if is_discarded => binding.by_objects = Use::Strong,
-            _ if is_discarded => {}
+            _ if is_discarded || binding.is_lost => {}
             (SymbolKind::Defined, Some((earlier, SymbolKind::Defined))) => {
                 self.duplicates
                     .extend((earlier.unit != place.unit).then_some(place));

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 const RELEASES: [u32; 2] = [22, 19];
 const DEFAULT_ROUNDS: u64 = 10;
-const MOST_FAILURES: usize = 8;
+const MOST_FAILURES: usize = 400;
 
 /// Whether the tool accepted the case, or how subtarget disagrees with it.
 pub(crate) type Outcome = Result<bool, String>;

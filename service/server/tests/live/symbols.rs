@@ -53,7 +53,6 @@ impl Command {
                 ..Default::default()
             },
         };
-        command.request.options = Some(command.draw_options(round));
         let libraries = pool.libraries.iter().map(|library| &library.name);
         let archives = pool.archives.iter().chain(&pool.archives);
         let others: Vec<_> = pool
@@ -69,6 +68,8 @@ impl Command {
             0
         };
         names.insert(main_at, &pool.main);
+        let has_libraries = names.iter().any(|name| name.ends_with(".so"));
+        command.request.options = Some(command.draw_options(round, has_libraries));
         let group_start = round.rng.usize(..names.len());
         let group = group_start..group_start + if round.one_in(4) { 3 } else { 0 };
         for (at, name) in names.iter().enumerate() {
@@ -83,7 +84,7 @@ impl Command {
         command
     }
 
-    fn draw_options(&mut self, round: &mut Round) -> LinkOptions {
+    fn draw_options(&mut self, round: &mut Round, has_libraries: bool) -> LinkOptions {
         let (output, spelling) = round.pick(&[
             (Output::Unspecified, ""),
             (Output::Unspecified, ""),
@@ -94,6 +95,8 @@ impl Command {
         let mut options = LinkOptions::default();
         options.set_output(output);
         let [symbol, other] = [(); 2].map(|()| round.pick(&FUNCTIONS).to_owned());
+        // Whether a program can alias an import depends on its relocations. The verdict says so.
+        let may_alias = symbol != other && (output == Output::Shared || !has_libraries);
         let mut sometimes = |times, option: &str| {
             let is_given = round.one_in(times);
             self.line.extend(is_given.then(|| format!(" {option}")));
@@ -104,7 +107,9 @@ impl Command {
         options.export_dynamic = sometimes(10, "--export-dynamic");
         if sometimes(8, "--unresolved-symbols=ignore-all") {
             options.set_unresolved_in_objects(Unresolved::Ignore);
-            options.set_unresolved_in_libraries(Unresolved::Ignore);
+            if self.request.linker() != Linker::Mold {
+                options.set_unresolved_in_libraries(Unresolved::Ignore);
+            }
         } else if sometimes(4, "-z defs") {
             options.set_unresolved_in_objects(Unresolved::Report);
         } else if sometimes(5, "--allow-shlib-undefined") {
@@ -114,7 +119,7 @@ impl Command {
             self.request.undefined.push(symbol);
         } else if sometimes(20, &format!("--wrap={symbol}")) {
             options.wrap.push(symbol);
-        } else if symbol != other && sometimes(15, &format!("--defsym={symbol}={other}")) {
+        } else if may_alias && sometimes(15, &format!("--defsym={symbol}={other}")) {
             options.assignments.push(Assignment {
                 symbol,
                 references: vec![other],

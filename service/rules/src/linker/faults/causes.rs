@@ -60,7 +60,10 @@ impl<'r, 'a> Causes<'r, 'a> {
                 .definitions_of(id)
                 .filter(|entry| symbols.contains(&entry.id()))
             {
+                let is_discarded = is_loaded && resolution.discards(id, entry.symbol.comdat);
                 let cause = match (unit.kind, is_loaded) {
+                    _ if is_discarded => Cause::Discarded(id),
+                    _ if resolution.bindings[entry.id()].is_lost => continue,
                     (UnitKind::Indirect, _) => Cause::Behind(id),
                     (UnitKind::Shared, false) => Cause::Dropped(id),
                     (UnitKind::Shared, true)
@@ -71,9 +74,6 @@ impl<'r, 'a> Causes<'r, 'a> {
                     (UnitKind::Shared, true) => Cause::HiddenReference(id),
                     (_, false) if unit.record.listing == Listing::Unlisted => Cause::Unlisted(id),
                     (_, false) => Cause::NotPulled(id),
-                    (_, true) if resolution.discards(id, entry.symbol.comdat) => {
-                        Cause::Discarded(id)
-                    }
                     (_, true) => Cause::HiddenDefinition(id),
                 };
                 known.entry(entry.id()).or_insert(cause);

@@ -1,5 +1,6 @@
 //! Which sections reach the output. Linkers report only the faults of those.
 
+use crate::linker::Linker;
 use crate::linker::command::OutputKind;
 use crate::linker::resolution::{Binding, Place, Resolution, Use};
 use crate::linker::symbols::SymbolId;
@@ -90,6 +91,14 @@ impl Marker<'_, '_> {
         let resolution = self.resolution;
         let (table, options) = (&resolution.table, &resolution.link.options);
         let exports_all = options.output == OutputKind::Shared || options.export_dynamic;
+        // A program exports symbols only if it has a dynamic symbol table.
+        let has_dynamic_symbols = options.output == OutputKind::Pie
+            || resolution.loaded().any(|(_, unit)| !unit.is_linked_in())
+            || match resolution.link.linker() {
+                Linker::Gnu | Linker::Gold => false,
+                Linker::Lld => resolution.link.version() < (21, 0),
+                Linker::Mold => true,
+            };
         let fate_of = |binding: &Binding| match binding.visibility {
             _ if binding.is_requested => Fate::Kept,
             Visibility::Hidden => Fate::Dropped,
@@ -97,17 +106,30 @@ impl Marker<'_, '_> {
             _ if options.output == OutputKind::Shared || binding.by_libraries != Use::None => {
                 Fate::Kept
             }
-            // A program exports symbols only if it has a dynamic symbol table.
-            _ if exports_all && !resolution.kept_libraries.is_empty() => Fate::Kept,
-            _ if exports_all || binding.in_library.is_some() => Fate::Unknown,
+            _ if exports_all && has_dynamic_symbols => Fate::Kept,
+            // The definition takes the place of a library's, so the program exports it.
+            _ if binding.in_library.is_some() => Fate::Kept,
             _ => Fate::Dropped,
         };
         for (id, binding) in resolution.bindings.iter().enumerate() {
             self.keep_symbol(id, fate_of(binding));
         }
-        let scripted = options.assignments.iter().flat_map(|it| it.references);
-        let names = scripted.map(String::as_str).chain(["_init", "_fini"]);
-        for id in names
+        for assignment in options.assignments {
+            let fate = if assignment.provide {
+                Fate::Unknown
+            } else {
+                Fate::Kept
+            };
+            for id in assignment
+                .references
+                .iter()
+                .filter_map(|name| table.find(name))
+            {
+                self.keep_symbol(id, fate);
+            }
+        }
+        for id in ["_init", "_fini"]
+            .into_iter()
             .filter_map(|name| table.find(name))
             .chain(table.matching(options.undefined_globs))
         {

@@ -161,6 +161,8 @@ impl<'r, 'a> Judge<'r, 'a> {
         let is_gnu_elsewhere = self.linker == Linker::Gnu && !self.is_gnu_on_x86;
         let is_gnu_on_riscv =
             is_gnu_elsewhere && self.resolution.target.and_then(Target::xlen).is_some();
+        let is_early_mold_on_aarch64 = self.resolution.link.is_mold_before((2, 0))
+            && self.resolution.target == Some(Target::Aarch64);
         match (addressing, address) {
             (Addressing::Independent, _) => None,
             (Addressing::LocalExec, _) => fails_if(self.is_shared),
@@ -172,6 +174,7 @@ impl<'r, 'a> Judge<'r, 'a> {
                 Some(Outcome::MayFail)
             }
             (Addressing::Absolute, Address::Absolute) => None,
+            (Addressing::Absolute, _) if is_early_mold_on_aarch64 => Some(Outcome::MayFail),
             (Addressing::Absolute, Address::Missing) => {
                 fails_if(self.linker == Linker::Lld && self.resolution.link.version() < (20, 0))
             }

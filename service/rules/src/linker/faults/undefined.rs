@@ -84,7 +84,8 @@ impl Search<'_, '_> {
                 && match linker {
                     Linker::Gnu => binding.is_requested || binding.by_libraries == Use::Strong,
                     Linker::Lld => binding.is_requested,
-                    Linker::Gold | Linker::Mold => false,
+                    Linker::Mold => self.counts_weak_references(binding),
+                    Linker::Gold => false,
                 };
         let is_reported = options
             .reports_in_objects
@@ -100,9 +101,24 @@ impl Search<'_, '_> {
             {
                 self.reported()
             }
+            // mold imports into a shared library what the first reference lets it do without.
+            Linker::Mold
+                if binding.is_first_wanted_weakly
+                    && !is_confined
+                    && options.output == OutputKind::Shared =>
+            {
+                Outcome::Passes
+            }
             _ if is_reported => self.reported(),
             _ => Outcome::Passes,
         })
+    }
+
+    /// Most linkers fail over any reference once one is strong. mold judges each by itself, except
+    /// that mold 1 refuses even a weak one that is hidden from a library's definition.
+    fn counts_weak_references(&self, binding: &Binding) -> bool {
+        let link = self.resolution.link;
+        link.linker() != Linker::Mold || link.is_mold_before((2, 0)) && binding.in_library.is_some()
     }
 
     fn in_objects(&mut self) {
@@ -125,6 +141,10 @@ impl Search<'_, '_> {
         for (unit, loaded) in resolution.loaded().filter(|(_, unit)| unit.is_linked_in()) {
             let entries = table.entries_of(unit).iter().enumerate();
             let wanted = entries
+                .filter(|(_, entry)| {
+                    entry.symbol.kind != SymbolKind::WeakUndefined
+                        || self.counts_weak_references(&resolution.bindings[entry.id()])
+                })
                 .filter_map(|(at, entry)| Some((at, entry.id(), *missing.get(&entry.id())?)));
             let wanted: Vec<_> = wanted.collect();
             if wanted.is_empty() {
@@ -234,9 +254,16 @@ impl Search<'_, '_> {
                 let (symbol, binding) = (entry.id(), &resolution.bindings[entry.id()]);
                 let is_hidden = binding.visibility == Visibility::Hidden;
                 let outcome = match (binding.definition, linker) {
-                    _ if binding.is_assigned || is_supplied(symbol) => continue,
-                    (Some(_), Linker::Gnu) if is_hidden && options.output.is_program() => {
-                        Outcome::Fails
+                    _ if binding.is_assigned || is_supplied(symbol) && !binding.is_lost => continue,
+                    (Some(place), Linker::Gnu) if is_hidden && options.output.is_program() => {
+                        match options
+                            .gc_sections
+                            .then(|| self.liveness.of_definition(resolution, place))
+                        {
+                            None | Some(Fate::Kept) => Outcome::Fails,
+                            Some(Fate::Unknown) => Outcome::MayFail,
+                            Some(Fate::Dropped) => continue,
+                        }
                     }
                     (Some(_), Linker::Lld) if is_hidden && link.version() >= (18, 0) => reported,
                     (Some(_), _) => continue,
@@ -271,7 +298,7 @@ impl Search<'_, '_> {
         let resolution = self.resolution;
         let (link, table) = (resolution.link, &resolution.table);
         let options = &link.options;
-        let is_used = |name| {
+        let is_used = |name: &str| {
             let binding = table.find(name).map(|id| &resolution.bindings[id]);
             binding.is_some_and(|it| it.definition.is_none() && it.by_objects != Use::None)
         };
@@ -284,9 +311,16 @@ impl Search<'_, '_> {
             let home = table.find(name).map(|id| resolution.home(id));
             matches!(home, Some(Home::Library(_))) && link.linker() != Linker::Mold
         };
-        let evaluated = evaluated
-            .flat_map(|it| it.references)
-            .map(|name| (name.as_str(), Outcome::Fails, is_imported(name)));
+        let evaluated = evaluated.flat_map(|it| it.references).map(|name| {
+            // A program's own use of an import may give it the address of a stub or a copy.
+            let may_pass = is_imported(name) && is_used(name) && options.output.is_program();
+            let outcome = if may_pass {
+                Outcome::MayFail
+            } else {
+                Outcome::Fails
+            };
+            (name.as_str(), outcome, is_imported(name))
+        });
         let required = options
             .require_defined
             .iter()
