@@ -80,12 +80,14 @@ impl<'a> Finding<'a> {
     }
 }
 
+pub(crate) const GUARDS_UNCHECKED: &str = "whether tests of the processor guard newer code";
+
 fn left_unchecked_by(diagnostic: &Diagnostic) -> Option<&'static str> {
     Some(match diagnostic.code {
         Code::BaselineUnverified | Code::UnknownCpu | Code::UnknownFeature => {
             "what some files need"
         }
-        Code::DispatchAssumed => "whether tests of the processor guard newer code",
+        Code::DispatchAssumed => GUARDS_UNCHECKED,
         Code::InputUnjudged => "inputs without rules",
         Code::InputUnverified => "parts of some inputs",
         Code::LibcallsUnverified => "the code that LTO generates",

@@ -11,7 +11,7 @@ use subtarget_proto::v1::{
 
 use crate::dispatched::{Dispatched, Picked};
 use crate::failure::{Result, Verdict};
-use crate::output::Report;
+use crate::output::{Report, tally};
 use crate::policy::Policy;
 use crate::query;
 
@@ -112,7 +112,16 @@ fn by_origin(report: &mut Report, first_header: &'static str, requirements: &[Re
 }
 
 fn describe(response: &MergeTargetFeaturesResponse, report: &mut Report) {
-    report.soundness(&response.diagnostics);
+    if response.ok && !response.unchecked.is_empty() {
+        let (tally, unchecked) = (tally(&response.diagnostics), response.unchecked.join(", "));
+        report.verdict(
+            Verdict::Sound,
+            "no fault found",
+            &format!("{tally}; not checked: {unchecked}"),
+        );
+    } else {
+        report.soundness(&response.diagnostics);
+    }
     let recorded = if response.linker_arch == response.arch {
         ""
     } else {

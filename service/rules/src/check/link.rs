@@ -133,6 +133,7 @@ impl<'a> Link<'a> {
             findings.extend(faults::of(&resolution));
         }
         findings.extend(vector_functions::undefined(&resolution));
+        findings.extend(self.unmatched_members());
         findings.extend(unfollowed::in_modules(&resolution));
         findings.extend(libcalls::unverified(&resolution, machine));
 

@@ -25,6 +25,8 @@ pub struct MergeInput<'a> {
 pub struct Merged<'a> {
     /// Errors first, notes last.
     pub diagnostics: Vec<Diagnostic>,
+    /// What the answer does not cover. The modules are sound if this is empty and there is no error.
+    pub unchecked: Vec<&'static str>,
     pub abi: String,
     /// RISC-V: what the linked program needs.
     pub arch: String,
@@ -92,6 +94,12 @@ pub fn merge<'a>(
     }
     findings.extend(needs.judge(baseline.as_ref(), loaded));
     findings.extend(needs.doubts());
+    merged.unchecked = findings
+        .iter()
+        .filter_map(|found| found.unchecked)
+        .collect();
+    merged.unchecked.sort_unstable();
+    merged.unchecked.dedup();
     merged.diagnostics = ranked(findings);
     Ok(merged)
 }
@@ -127,6 +135,7 @@ pub(super) fn all_loaded<'a: 'i, 'i>(
             Product::Library
         },
         is_link: false,
+        wrapped: &[],
         code,
     }
 }

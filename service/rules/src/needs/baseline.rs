@@ -1,7 +1,7 @@
 //! Whether modules run on the hardware that a baseline describes.
 
 use super::Needs;
-use crate::finding::{Finding, sides};
+use crate::finding::{Finding, GUARDS_UNCHECKED, sides};
 
 use crate::arch::amdgpu::{self, SETTINGS, abi_version, gpu_flags, has_settings, processor_text};
 use crate::arch::riscv::{self, Isa, Xlen};
@@ -114,7 +114,13 @@ impl<'b> Baseline<'b> {
     ) -> Vec<Finding<'a>> {
         let chosen = needs.positions().filter(|&(module, _)| is_chosen(module));
         let mut findings = self.shortfalls(needs, &Vec::from_iter(chosen));
-        for Finding { diagnostic, .. } in &mut findings {
+        for Finding {
+            diagnostic,
+            unchecked,
+            ..
+        } in &mut findings
+        {
+            *unchecked = Some(GUARDS_UNCHECKED);
             diagnostic.severity = Severity::Note;
             (diagnostic.message).push("; that code is taken to be chosen at run time");
             diagnostic.help = text![

@@ -56,6 +56,7 @@ impl Question for v1::MergeTargetFeaturesRequest {
             ok: is_sound(&merged.diagnostics),
             diagnostics: diagnostics(merged.diagnostics),
             cache: None,
+            unchecked: merged.unchecked.into_iter().map(Into::into).collect(),
             abi: merged.abi,
             arch: merged.arch,
             linker_arch: merged.linker_arch,

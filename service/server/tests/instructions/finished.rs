@@ -39,6 +39,33 @@ fn section_headers_are_not_needed() {
 }
 
 #[test]
+fn code_of_nothing_but_tiny_functions_is_unverified_and_not_passed() {
+    let build = Build::x86();
+    build.compile(
+        "heap",
+        "",
+        r#"__asm__(".text; .fill 1000000, 1, 0xc3; vzeroupper; ret");"#,
+    );
+    assert_eq!(
+        build.merge("heap.o"),
+        ["Warning baseline-unverified heap.o"]
+    );
+}
+
+#[test]
+fn rusts_main_is_followed_past_a_runtime_that_tests() {
+    let build = Build::x86();
+    let source = r#"fn main() { println!("{}", std::env::args().count() as f64 * 1.5); }"#;
+    std::fs::write(build.path("app.rs"), source).unwrap();
+    build.run("rustc -O -C target-feature=+avx app.rs");
+    assert_eq!(build.merge("app"), ["Error exceeds-baseline app"]);
+    assert_eq!(
+        build.run("strip app").merge("app"),
+        ["Error exceeds-baseline app"]
+    );
+}
+
+#[test]
 fn a_pointer_gives_a_warning_and_a_test_a_note() {
     let pointer = "double scale(double), (*volatile p)(double) = scale; int main(int n, char **v) { return p(n) < 0; }";
     assert_eq!(

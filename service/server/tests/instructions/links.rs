@@ -52,6 +52,8 @@ fn only_the_members_that_are_loaded_and_not_dispatched_count() {
     let member = ["Error unguarded-instructions libs.a(scale.o)"];
     assert_eq!(build.check("main.o libs.a"), member);
     assert_eq!(build.check("main.o +libs.a(sp*.o)"), member);
+    let unmatched = [member[0], "Note pattern-unmatched "];
+    assert_eq!(build.check("main.o +libs.a(other.o)"), unmatched);
     assert_eq!(build.check("main.o +libs.a(sc*.o)"), SILENT);
 }
 
@@ -161,7 +163,7 @@ fn a_helper_that_exits_on_an_old_processor_ends_the_chain() {
         )
     };
     build.compile("require", "", &helper("exit(1)"));
-    assert_eq!(build.check("main.o scale.o require.o"), ASSUMED);
+    assert_eq!(build.check("main.o scale.o require.o"), SILENT);
     build.compile("require", "", &helper("seen = 1"));
     assert_eq!(build.check("main.o scale.o require.o"), TRAP);
 }
@@ -231,6 +233,14 @@ fn exports_that_name_an_isa_are_the_callers_to_choose() {
         build.check("main.o libs.so"),
         ["Error unguarded-instructions libs.so"]
     );
+}
+
+#[test]
+fn a_wrapped_function_is_its_wrappers_to_choose() {
+    let build = program(ALWAYS);
+    let wrapper = "double __real_scale(double); double __wrap_scale(double x) { return ask() ? __real_scale(x) : x; }";
+    build.compile("wrap", "", &format!("{CPUID} {wrapper}"));
+    assert_eq!(build.check("main.o scale.o wrap.o --wrap=scale"), SILENT);
 }
 
 #[test]

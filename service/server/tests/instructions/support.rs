@@ -90,12 +90,12 @@ impl Build {
         on_demand
     }
 
-    /// The line has file names, and `-shared`. `+` before a name marks it as dispatched, as a
+    /// The line has file names, `-shared`, and last `--wrap=NAME`. `+` before a name marks it as dispatched, as a
     /// whole or `ARCHIVE(MEMBERS)`, and `~` as the runtime.
     pub(crate) fn diagnostics(&self, line: &str) -> Vec<v1::Diagnostic> {
         let inputs = line
             .split(' ')
-            .filter(|word| *word != "-shared")
+            .filter(|word| !word.starts_with('-'))
             .map(|word| {
                 let name = word.trim_start_matches(['+', '~']).trim_end_matches(')');
                 let (name, members) = name
@@ -119,6 +119,7 @@ impl Build {
             baseline: self.baseline.into(),
             options: Some(v1::LinkOptions {
                 output: output.into(),
+                wrap: line.split("--wrap=").skip(1).map(Into::into).collect(),
                 ..Default::default()
             }),
             ..Default::default()
@@ -150,11 +151,11 @@ pub(crate) fn module(name: &str) -> v1::Module {
     }
 }
 
-/// Lines such as `Error exceeds-baseline a.o`. Whether a compiler marks files for CET is left out.
+/// Lines such as `Error exceeds-baseline a.o`. Findings about CET and LTO are left out.
 pub(crate) fn gist(diagnostics: &[v1::Diagnostic]) -> Vec<String> {
     let relevant = diagnostics
         .iter()
-        .filter(|it| it.code != "protection-dropped");
+        .filter(|it| !["protection-dropped", "libcalls-unverified"].contains(&&*it.code));
     let line =
         |it: &v1::Diagnostic| format!("{:?} {} {}", it.severity(), it.code, it.modules.join(" "));
     relevant.map(line).collect()

@@ -33,7 +33,7 @@ fn run(program: &str, arguments: &[&str], source: &str) -> (String, BTreeSet<usi
     );
     let refusals = complaints
         .lines()
-        .filter(|it| it.contains("invalid instruction enc") || it.contains("Error"));
+        .filter(|it| it.contains("instruction encoding") || it.contains("Error"));
     let lines = refusals.filter_map(|it| it.split(':').nth(1)?.parse::<usize>().ok());
     (
         String::from_utf8(done.stdout).unwrap(),
@@ -252,8 +252,19 @@ fn x86_extensions_are_those_that_llvms_reading_needs() {
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
-/// Hints, system instructions, and what LLVM has no feature for.
+/// Whether the two may differ on purpose.
 fn is_uncounted(mnemonic: &str) -> bool {
-    const STARTS: &str = "tzcnt prefetch";
-    STARTS.split(' ').any(|start| mnemonic.starts_with(start))
+    const HINTS: &str = "tzcnt prefetch cldemote endbr rdssp xacquire xrelease bnd";
+    const SYSTEM: &str = "clac stac clgi stgi clrssbsy setssbsy incssp rstorssp saveprevssp wrss \
+        wruss getsec inv monitor mwait pvalidate psmash rmp rdmsrlist wrmsr skinit tlbsync vmc vml \
+        vmm vmp vmr vms vmw vmx vmf wbnoinvd xrstors xsaves encl pconfig hreset xsetbv xgetbv";
+    const UNNAMED_IN_LLVM: &str = "rdtscp femms pavgusb pf pi2f pmulhrw pswapd xcrypt xsha xstore \
+        montmul v4f vp4 vexp2 vrcp28 vrsqrt28 vgatherpf vscatterpf";
+    // GNU as wants a later x87 for the one, and has an older encoding of the other.
+    const ASSEMBLED_OTHERWISE: &str = "fisttp pextrw";
+    let starts = [HINTS, SYSTEM, UNNAMED_IN_LLVM, ASSEMBLED_OTHERWISE].map(str::split_whitespace);
+    starts
+        .into_iter()
+        .flatten()
+        .any(|start| mnemonic.starts_with(start))
 }

@@ -83,13 +83,14 @@ pub(super) enum Origin {
     Guessed,
 }
 
-/// `None` if the function reaches bytes that are no instruction, or looks like data. `data` is the
-/// sorted list of what the file marks as data in code.
+/// `None` if the function reaches bytes that are no instruction, looks like data, or has too many
+/// nodes. `data` is the sorted list of what the file marks as data in code.
 pub(super) fn walk(
     image: &Image,
     extent: &Range<u64>,
     origin: Origin,
     data: &[Range<u64>],
+    most_nodes: usize,
 ) -> Option<Body> {
     let code = image.code.get(extent);
     let length = u32::try_from(code.len()).ok().filter(|&it| it < INTERIOR)?;
@@ -98,6 +99,7 @@ pub(super) fn walk(
         image,
         start: extent.start,
         length,
+        most_nodes,
         data: &data[..data.partition_point(|range| range.start < extent.end)],
         decoder: Decoder::new(image.set, code, extent.start),
         nodes_by_offset: Vec::new(),
@@ -122,6 +124,7 @@ pub(super) fn walk(
             node.edges = [if is_conditional { node.edges[0] } else { taken }, taken];
         }
     }
+    walk.body.nodes.shrink_to_fit();
     Some(walk.body)
 }
 
@@ -133,6 +136,7 @@ struct Walk<'a, 'i> {
     image: &'i Image<'a>,
     start: u64,
     length: u32,
+    most_nodes: usize,
     data: &'i [Range<u64>],
     decoder: Decoder<'a>,
     /// For each instruction, the next node that it leads to. It grows as far as the walk comes.
@@ -209,7 +213,9 @@ impl Walk<'_, '_> {
         while let Some(first) = self.pending.pop() {
             let mut next = Some(first).filter(|&offset| self.state(offset) >= INTERIOR);
             while let Some(offset) = next {
-                next = self.step(offset)?;
+                next = self
+                    .step(offset)
+                    .filter(|_| self.body.nodes.len() <= self.most_nodes)?;
             }
         }
         Some(())

@@ -1,11 +1,13 @@
 //! Finds a module's functions, and who calls whom.
 
-use std::cell::OnceCell;
+mod gaps;
+
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use super::body::{Body, Origin, walk};
 use super::image::{FileKind, Image, Place, Scope, SymbolKind};
-use super::instruction::{Class, Decoder, Target, sweep};
+use super::instruction::{Target, sweep};
 
 /// A position in [`Functions::all`].
 pub(super) type FunctionId = u32;
@@ -27,19 +29,15 @@ pub(super) struct Functions<'a> {
     /// What the file marks as data in its code; sorted.
     data: Vec<Range<u64>>,
     swept_calls: Vec<Target>,
-}
-
-/// Where a function may begin.
-#[derive(Clone, Copy)]
-struct Start {
-    address: u64,
-    is_guess: bool,
-    symbol: Option<u32>,
+    /// How many more nodes the flow graphs may have. One for each byte is far more than real code needs.
+    allowance: Cell<usize>,
 }
 
 impl<'a> Functions<'a> {
     pub(super) fn find(image: Image<'a>) -> Self {
+        let size: usize = image.code.iter().map(|region| region.bytes.len()).sum();
         let mut functions = Self {
+            allowance: Cell::new(size + (64 << 10)),
             data: marked_data(&image),
             all: sized_functions(&image),
             swept_calls: Vec::new(),
@@ -82,8 +80,31 @@ impl<'a> Functions<'a> {
             body,
             ..
         } = self.get(id);
-        let walked = || walk(&self.image, extent, *origin, &self.data).map(Box::new);
+        let walked = || self.walk(extent, *origin).map(Box::new);
         body.get_or_init(walked).as_deref()
+    }
+
+    fn walk(&self, extent: &Range<u64>, origin: Origin) -> Option<Body> {
+        /// What a function costs besides its nodes, in the same unit.
+        const OVERHEAD: usize = 8;
+        /// The passes over a graph take several times its memory.
+        const MOST_NODES: usize = 1 << 20;
+        let left = self.allowance.get().saturating_sub(OVERHEAD);
+        let body = walk(
+            &self.image,
+            extent,
+            origin,
+            &self.data,
+            left.min(MOST_NODES),
+        );
+        let nodes = body.as_ref().map_or(0, |body| body.nodes.len());
+        self.allowance.set(left.saturating_sub(nodes));
+        body
+    }
+
+    /// Whether the code has more functions and branches than any real code of its size.
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.allowance.get() == 0
     }
 
     /// The functions in which the first pass found something.
@@ -137,156 +158,6 @@ impl<'a> Functions<'a> {
                 calls.truncate(first);
             }
         }
-    }
-
-    /// Finds the functions that no table gives a size. Each round learns starts from the calls of
-    /// the one before.
-    fn fill_gaps(&mut self) {
-        const ROUNDS: usize = 3;
-        let gaps = self.gaps();
-        if gaps.is_empty() {
-            return;
-        }
-        let is_in_gap = |address: &u64| {
-            let next = gaps.partition_point(|gap| gap.end <= *address);
-            gaps.get(next).is_some_and(|gap| gap.contains(address))
-        };
-        let guess = |address| Start {
-            address,
-            is_guess: true,
-            symbol: None,
-        };
-        let image = &self.image;
-        let named = (0..).zip(&image.symbols).filter_map(|(index, symbol)| {
-            let is_guess = match symbol.kind {
-                SymbolKind::Function | SymbolKind::Ifunc => false,
-                SymbolKind::Label if symbol.scope != Scope::Local => true,
-                SymbolKind::Label | SymbolKind::Variable | SymbolKind::Section => return None,
-            };
-            let address = symbol.address.filter(is_in_gap)?;
-            Some(Start {
-                address,
-                is_guess,
-                symbol: Some(index),
-            })
-        });
-        let mut starts: Vec<_> = named.collect();
-        let mut called: Vec<_> = image
-            .entry
-            .iter()
-            .chain(&image.resolvers)
-            .copied()
-            .collect();
-        let listed = image.constructors.iter().chain(&image.destructors);
-        called.extend(listed.filter_map(|&place| image.address_of(place)));
-        called.extend(self.swept_calls.iter().filter_map(|target| match target {
-            Target::Address(address) if image.kind != FileKind::Object => Some(*address),
-            _ => None,
-        }));
-        for round in 0..ROUNDS {
-            let known = starts.len();
-            starts.extend(called.drain(..).filter(is_in_gap).map(guess));
-            starts.sort_by_key(|start| (start.address, start.is_guess, start.symbol.is_none()));
-            starts.dedup_by_key(|start| start.address);
-            if round > 0 && starts.len() == known {
-                break;
-            }
-            self.all.retain(|Function { extent, origin, .. }| {
-                let next = || starts.get(starts.partition_point(|it| it.address <= extent.start));
-                *origin == Origin::Sized || next().is_none_or(|it| it.address >= extent.end)
-            });
-            let mut found = Vec::new();
-            self.gaps()
-                .iter()
-                .for_each(|gap| self.carve(gap, &starts, &mut found));
-            let bodies = found.iter().filter_map(|it| it.body.get()?.as_deref());
-            let places = bodies.flat_map(|body| &body.calls);
-            called.extend(places.filter_map(|&it| self.image.address_of(it)));
-            self.all.append(&mut found);
-            self.all.sort_by_key(|function| function.extent.start);
-        }
-    }
-
-    /// The code outside functions and marked data, unless it is only padding.
-    fn gaps(&self) -> Vec<Range<u64>> {
-        let extents = self.all.iter().map(|function| &function.extent);
-        let mut taken: Vec<_> = extents.chain(&self.data).collect();
-        taken.sort_by_key(|range| range.start);
-        let (mut taken, mut gaps) = (taken.into_iter().peekable(), Vec::new());
-        for region in self.image.code.iter() {
-            let mut from = region.address;
-            while let Some(range) = taken.next_if(|range| range.start < region.end()) {
-                gaps.push(from..range.start);
-                from = from.max(range.end);
-            }
-            gaps.push(from..region.end());
-        }
-        // Every form of padding is made of these bytes.
-        let is_filler = |byte: &u8| {
-            matches!(
-                byte,
-                0 | 0x03
-                    | 0x0f
-                    | 0x1f
-                    | 0x20
-                    | 0x2e
-                    | 0x40
-                    | 0x44
-                    | 0x66
-                    | 0x80
-                    | 0x84
-                    | 0x90
-                    | 0xcc
-                    | 0xd5
-            )
-        };
-        gaps.retain(|gap| !self.image.code.get(gap).iter().all(is_filler));
-        gaps
-    }
-
-    /// Splits a gap at `starts`, and each piece where a function's last instruction lies.
-    fn carve(&self, gap: &Range<u64>, starts: &[Start], found: &mut Vec<Function>) {
-        let mut starts = &starts[starts.partition_point(|it| it.address < gap.start)..];
-        let mut from = gap.start;
-        while from < gap.end {
-            let start = starts.split_first().filter(|(it, _)| it.address == from);
-            starts = start.map_or(starts, |(_, rest)| rest);
-            let start = start.map(|(start, _)| start);
-            let limit = starts.first().map_or(gap.end, |it| it.address.min(gap.end));
-            if start.is_none()
-                && let Some(length) = self.padding(from..limit)
-            {
-                from += length;
-                continue;
-            }
-            let origin = match start {
-                Some(Start {
-                    is_guess: false, ..
-                }) => Origin::Unsized,
-                _ => Origin::Guessed,
-            };
-            let body = walk(&self.image, &(from..limit), origin, &[]);
-            let length = body.as_ref().map(|body| u64::from(body.traits.length));
-            let end = length.map_or(limit, |length| from + length);
-            if body.is_some() || origin == Origin::Unsized {
-                found.push(Function {
-                    extent: from..end,
-                    origin,
-                    symbol: start.and_then(|start| start.symbol),
-                    plain: None,
-                    body: body.map(Box::new).into(),
-                });
-            }
-            from = end;
-        }
-    }
-
-    fn padding(&self, range: Range<u64>) -> Option<u64> {
-        let code = self.image.code.get(&range);
-        let first = Decoder::new(self.image.set, code, range.start).at(0);
-        let padding = first.filter(|instruction| instruction.class == Class::Padding);
-        let length = padding.map(|instruction| instruction.length.into());
-        length.or((code.first() == Some(&0)).then_some(1))
     }
 }
 

@@ -118,6 +118,20 @@ pub(super) fn sweep(
     }
 }
 
+/// How many bytes of padding `code` begins with.
+pub(super) fn padding_length(set: InstructionSet, code: &[u8]) -> usize {
+    let (mut decoder, mut length) = (Decoder::new(set, code, 0), 0);
+    loop {
+        length += match (set, code.get(length)) {
+            (InstructionSet::X86_64, Some(0 | 0x90 | 0xcc)) => 1,
+            _ => match decoder.at(length) {
+                Some(next) if next.class == Class::Padding => next.length.into(),
+                _ => return length,
+            },
+        };
+    }
+}
+
 /// Whether a glance at its bytes shows that a function can return.
 pub(super) fn plainly_returns(set: InstructionSet, function: &[u8]) -> bool {
     match set {

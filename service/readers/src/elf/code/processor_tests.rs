@@ -142,7 +142,10 @@ impl Analysis<'_> {
     fn getauxval_callers(&self) -> Vec<FunctionId> {
         let (image, functions, graph) = (self.image(), &self.functions, self.graph());
         let mut callers = Vec::new();
-        for (index, symbol) in (0..).zip(&image.symbols).filter(|(_, it)| is_getauxval(it)) {
+        // Two names, in two tables.
+        const MOST_ALIASES: usize = 4;
+        let aliases = (0..).zip(&image.symbols).filter(|(_, it)| is_getauxval(it));
+        for (index, symbol) in aliases.take(MOST_ALIASES) {
             callers.extend(graph.importers(index));
             let defined = symbol
                 .address

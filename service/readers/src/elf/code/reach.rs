@@ -116,8 +116,11 @@ impl Analysis<'_> {
     /// functions that no direct call leads to.
     fn has_only_runtime_tests(&self, from_main: &Reached) -> bool {
         let (image, tests) = (self.image(), self.tests());
-        let start_up = self.graph().reached_from(self.entry());
-        let mains = self.mains();
+        let (graph, mains) = (self.graph(), self.mains());
+        // On AArch64, `_start` holds a jump to `main`, whose address it passes on.
+        let first_calls = self.entry().map_or(&[][..], |entry| graph.callees(entry));
+        let start_up =
+            graph.reached_from(first_calls.iter().copied().filter(|id| !mains.contains(id)));
         // The library hands out its own answers through functions like `__x86_get_cpu_feature_leaf`.
         let hands_out_answers = |&id: &FunctionId| {
             let is_short = self.functions.bytes(id).len() <= LONGEST_GETTER;

@@ -22,7 +22,10 @@ impl<'a> Analysis<'a> {
             uses: self.witnesses(self.sites(functions.notable_ids())),
             tests: self.has_test(),
             weak_uses: self.weak_uses(),
-            unread: unread.map(|id| Unread::Function(self.name(id))),
+            unread: match functions.is_exhausted() {
+                true => Some(Unread::Module),
+                false => unread.map(|id| Unread::Function(self.name(id))),
+            },
         }
     }
 

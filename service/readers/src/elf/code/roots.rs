@@ -61,27 +61,29 @@ impl Analysis<'_> {
         taken
     }
 
-    /// The function that `main` is sure to have run: it does nothing but pass it to one callee.
+    /// The function that `main` is sure to have run: it only passes it to Rust's start-up code, or
+    /// in a stripped program to what may be that.
     pub(super) fn true_main(&self, main: FunctionId) -> Option<Place> {
-        let calls = &self.functions.body(main)?.calls;
-        let is_informed = |&place| {
-            self.functions
-                .at(place)
-                .is_some_and(|it| self.is_informed(it))
+        /// In bytes. Rust's start-up function is longer, and does call `getauxval`.
+        const LONGEST_CHOOSER: usize = 512;
+        let (image, functions) = (self.image(), &self.functions);
+        let (&[taken], &[callee]) = (
+            &self.handed_over(main)[..],
+            &functions.body(main)?.calls[..],
+        ) else {
+            return None;
         };
-        let may_choose = self.is_informed(main) || calls.iter().any(is_informed);
-        // In an object the callee may lie elsewhere, and only Rust's is known not to choose.
-        let is_unknown = |place: &Place| match *place {
-            Place::Symbol(index) => {
-                let name = self.image().name(self.image().symbol(index));
-                memchr::memmem::find(name, b"lang_start").is_none()
-            }
-            _ => false,
+        let symbol = match callee {
+            Place::Symbol(index) => Some(index),
+            _ => functions.get(functions.at(callee)?).symbol,
         };
-        match (&self.handed_over(main)[..], &calls[..]) {
-            (&[taken], [callee]) if !may_choose && !is_unknown(callee) => Some(taken),
-            _ => None,
-        }
+        let runs_it = match symbol.map(|index| image.name(image.symbol(index))) {
+            Some(name) => memchr::memmem::find(name, b"lang_start").is_some(),
+            None => (functions.at(callee)).is_some_and(|id| {
+                functions.bytes(id).len() > LONGEST_CHOOSER || !self.is_informed(id)
+            }),
+        };
+        runs_it.then_some(taken)
     }
 
     /// The functions that run by themselves, apart from the entry point.

@@ -2,11 +2,14 @@
 
 use foldhash::HashMap;
 
-use crate::Refusal;
+use crate::finding::Finding;
 use crate::linker::command::{Link, OutputKind};
 use crate::linker::units::Unit as LinkedUnit;
 use crate::needs::{Dispatched, Loaded, Part, Product, Unit};
+use crate::ordered::OrderedMap;
 use crate::summary::CodeSource;
+use crate::wording::{quoted, subject};
+use crate::{Code, Diagnostic, Refusal, text};
 
 impl<'a> Link<'a> {
     /// `units` are in load order.
@@ -48,7 +51,33 @@ impl<'a> Link<'a> {
                 OutputKind::Shared | OutputKind::Relocatable => Product::Library,
             },
             is_link: true,
+            wrapped: self.options.wrap,
             code,
         })
+    }
+
+    /// The patterns for members that match none, in any archive that they are given for.
+    pub(super) fn unmatched_members(&self) -> Option<Finding<'a>> {
+        let mut has_match = OrderedMap::default();
+        for (position, input) in self.inputs.iter().enumerate() {
+            for pattern in input.state.dispatched_members {
+                let alone = Dispatched::new(false, std::slice::from_ref(pattern)).ok()?;
+                let is_matched: &mut bool = has_match.entry(pattern).or_default();
+                *is_matched = *is_matched
+                    || input
+                        .summary
+                        .modules_at(position)
+                        .any(|it| alone.covers(it));
+            }
+        }
+        has_match.retain(|_, is_matched| !*is_matched);
+        let patterns: Vec<_> = has_match.keys().map(|pattern| quoted(pattern)).collect();
+        let message = text![
+            "--dispatched ",
+            subject(&patterns, ["matches", "match"]),
+            " no member of an archive"
+        ];
+        let note = Diagnostic::note(Code::PatternUnmatched, message);
+        (!patterns.is_empty()).then(|| Finding::new(note, Vec::new()))
     }
 }

@@ -1,5 +1,6 @@
 //! The loaded modules, and who refers to whom.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -55,6 +56,8 @@ pub(crate) struct Loaded<'a> {
     pub(crate) product: Product,
     /// The parts are the inputs of a link, and not files that were given to be judged.
     pub(crate) is_link: bool,
+    /// The symbols of `--wrap`.
+    pub(crate) wrapped: &'a [String],
     pub(crate) code: &'a dyn CodeSource,
 }
 
@@ -63,6 +66,7 @@ pub(crate) struct Program<'a> {
     pub(super) parts: Vec<Part<'a>>,
     pub(super) product: Product,
     pub(super) is_link: bool,
+    wrapped: &'a [String],
     pub(super) code: &'a dyn CodeSource,
     /// For each part, whether its attributes or notes already ask for more than the baseline.
     pub(super) declares_more: Vec<bool>,
@@ -70,9 +74,11 @@ pub(crate) struct Program<'a> {
     references: OnceCell<References<'a>>,
 }
 
+type Definers<'a> = HashMap<Cow<'a, str>, (PartId, Strength)>;
+
 struct References<'a> {
     /// The part whose definition of each name the linker keeps.
-    definers: HashMap<&'a str, (PartId, Strength)>,
+    definers: Definers<'a>,
     /// For each part, the others that import from it.
     referrers: Vec<Vec<PartId>>,
     /// For each part, the others that it imports from.
@@ -96,6 +102,7 @@ impl<'a> Program<'a> {
             parts,
             product,
             is_link,
+            wrapped,
             code,
         } = loaded;
         Self {
@@ -104,6 +111,7 @@ impl<'a> Program<'a> {
             parts,
             product,
             is_link,
+            wrapped,
             code,
             declares_more,
             references: OnceCell::new(),
@@ -222,8 +230,8 @@ impl<'a> Program<'a> {
     }
 
     /// The first of the strongest definitions wins.
-    fn definers(&self) -> HashMap<&'a str, (PartId, Strength)> {
-        let mut definers = HashMap::default();
+    fn definers(&self) -> Definers<'a> {
+        let mut definers = Definers::default();
         definers.reserve(self.parts.iter().map(|it| it.symbols.len()).sum::<usize>() / 3);
         for (id, part) in self.parts.iter().enumerate() {
             let is_finished = self.is_finished(id);
@@ -234,11 +242,17 @@ impl<'a> Program<'a> {
                 _ => Some(Strength::Weak),
             };
             for (name, strength) in part.symbols.select(strength) {
-                let kept = definers.entry(name).or_insert((id, strength));
+                let kept = definers.entry(name.into()).or_insert((id, strength));
                 if strength > kept.1 {
                     *kept = (id, strength);
                 }
             }
+        }
+        for name in self.wrapped {
+            let wrapper = definers.get(format!("__wrap_{name}").as_str()).copied();
+            let real = definers.remove(name.as_str());
+            definers.extend(real.map(|it| (format!("__real_{name}").into(), it)));
+            definers.extend(wrapper.map(|it| (name.into(), it)));
         }
         definers
     }

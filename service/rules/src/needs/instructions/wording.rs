@@ -6,7 +6,8 @@ use super::{Cause, Excess};
 use crate::finding::Finding;
 use crate::ordered::OrderedMap;
 use crate::summary::{Module, Startup, Unread};
-use crate::wording::{HAS, listed, listed_up_to, quoted, shortened, subject};
+use crate::symbol_names::{quoted_symbol, shown_symbol};
+use crate::wording::{HAS, listed, listed_up_to, shortened, subject};
 use crate::{Code, Diagnostic, Severity, Text, text};
 
 const MOST_EXTENSIONS: usize = 8;
@@ -149,7 +150,7 @@ fn finding<'a>(program: &Program<'a>, excesses: &[Excess<'a>], baseline: &Wanted
 fn function(name: &str) -> Text {
     match name.starts_with("0x") {
         true => text!["the function at ", shortened(name)],
-        false => quoted(name),
+        false => quoted_symbol(name),
     }
 }
 
@@ -157,7 +158,7 @@ fn calls(trap: &Trap) -> Text {
     let names = trap
         .calls
         .iter()
-        .map(|name| name.map_or_else(|| "…".into(), shortened));
+        .map(|name| name.map_or_else(|| "…".into(), shown_symbol));
     let root = if trap.is_from_constructor {
         "the constructor "
     } else {
