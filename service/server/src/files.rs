@@ -2,12 +2,14 @@
 //!
 //! Every source of bytes ends in [`Ingest`], and every digest is looked up in the [`Catalog`].
 
+mod alike;
 mod blob;
 mod catalog;
 mod claims;
 mod code;
 mod digest;
 mod file_set;
+mod identified;
 mod ingest;
 pub(crate) mod keys;
 mod local_file;
@@ -20,7 +22,8 @@ pub(crate) use blob::Blob;
 pub(crate) use catalog::Catalog;
 pub(crate) use digest::Digest;
 pub(crate) use file_set::{Files, Wants};
+pub(crate) use identified::Identified;
 pub(crate) use ingest::Ingest;
 pub(crate) use records::Rejection;
-pub(crate) use sources::{Identified, Source, read_in_process};
+pub(crate) use sources::{Source, read_in_process};
 pub(crate) use spool::Spool;

@@ -32,6 +32,9 @@ const WORK_PER_REPLY_BYTE: u64 = 3;
 /// Building a reply of up to this many bytes takes less than handing the job to a worker.
 const BUILD_AT_ONCE: usize = 32 << 10;
 
+/// To decode a request of up to this size a second time costs next to nothing.
+const SHORT_REQUEST: usize = 512;
+
 pub(crate) struct Engine {
     pub cache: Cache,
     pub ingest: Arc<Ingest>,
@@ -92,6 +95,20 @@ impl Engine {
             record_allowance: config.max_memory / 2,
             max_stored: usize::try_from(config.max_memory / 16).unwrap_or(usize::MAX),
         }
+    }
+
+    /// The reply to a short question without files, if its decision is in memory. Most calls end
+    /// here, and so are spared the setting up of [`Engine::answer`].
+    pub(super) fn answer_at_once<Q: Question>(&self, rpc: u8, request: &[u8]) -> Option<Reply> {
+        let mut request = (request.len() <= SHORT_REQUEST).then(|| Q::decode(request).ok())??;
+        if !request.modules_mut().is_empty() {
+            return None;
+        }
+        let toolchain = request.take_toolchain().parse().ok()?;
+        let key = keys::decision(rpc, request.reads(), toolchain, &request, &[]);
+        let decision = self.cache.peek::<Decision>(&key)?;
+        let response = decision.named::<Q>(None, &[], &self.limits).ok()?;
+        Some(Reply::cached(response, &key, Some(Tier::Memory)))
     }
 
     pub(super) async fn answer<Q: Question>(

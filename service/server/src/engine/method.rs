@@ -8,7 +8,7 @@ use tonic::Status;
 use super::cached::Engine;
 use super::lookup::{self, Named};
 use super::question::Question;
-use super::reply::Answer;
+use super::reply::{Answer, Reply};
 
 type Call = for<'a> fn(&'a Engine, u8, Bytes) -> BoxFuture<'a, Result<Answer, Status>>;
 
@@ -17,6 +17,7 @@ pub(crate) struct Method {
     pub number: u8,
     pub path: &'static str,
     call: Call,
+    at_once: fn(&Engine, u8, &[u8]) -> Option<Reply>,
     /// Only a cached RPC has this.
     named: Option<Named>,
 }
@@ -49,6 +50,7 @@ impl Method {
             number,
             path: Q::PATH,
             call,
+            at_once: Engine::answer_at_once::<Q>,
             named: Some(|decision, names, limits| decision.named::<Q>(None, names, limits)),
         }
     }
@@ -58,6 +60,7 @@ impl Method {
             number,
             path: Q::PATH,
             call,
+            at_once: |_, _, _| None,
             named: None,
         }
     }
@@ -66,6 +69,11 @@ impl Method {
         METHODS
             .iter()
             .find(|method| u32::from(method.number) == number)
+    }
+
+    /// The reply, if it takes neither waiting nor work.
+    pub(crate) fn at_once(&self, engine: &Engine, request: &[u8]) -> Option<Reply> {
+        (self.at_once)(engine, self.number, request)
     }
 
     pub(crate) fn call<'a>(

@@ -115,7 +115,9 @@ impl Catalog {
 
     /// The records of those files that have all of them, and their alias.
     pub(super) async fn whole(&self, ids: &[FileId]) -> Vec<Option<FileRecords>> {
-        let files = self.records(ids, |_| Kinds::ALL).await;
+        let mut files = self.summaries(ids).await;
+        self.add_parts(ids, &mut files, |_| Kinds::ALL).await;
+        let files = Vec::from_iter(files.into_iter().map(|file| file?.ok()));
         let sha256 = |(file, id): (&Option<FileRecords>, &FileId)| {
             Some((file.as_ref()?.summary.sha256.unwrap_or_default(), id.size))
         };
@@ -125,14 +127,10 @@ impl Catalog {
         files.into_iter().map(aliased).collect()
     }
 
-    /// Each file's summary and wanted records, or why it has none; `None` where any is missing.
-    pub(super) async fn readings(
-        &self,
-        ids: &[FileId],
-        wants: impl Fn(&FileSummary) -> Kinds,
-    ) -> Vec<Option<Reading>> {
-        let files = self.records(ids, wants).await;
-        let absent = files.iter().zip(ids).filter(|(file, _)| file.is_none());
+    /// Each file's summary, or why it has none; `None` for a file that is not known.
+    pub(super) async fn summaries(&self, ids: &[FileId]) -> Vec<Option<Reading>> {
+        let summaries = self.get::<_, Record<Summary>>(ids, keys::summary).await;
+        let absent = summaries.iter().zip(ids).filter(|(it, _)| it.is_none());
         let absent = Vec::from_iter(absent.map(|(_, id)| *id));
         let mut unsupported = self.get(&absent, keys::unsupported).await.into_iter();
         let mut rejection = || {
@@ -142,37 +140,33 @@ impl Catalog {
                 ..Rejection::new(FaultKind::UnsupportedFormat, &record.1)
             }))
         };
-        let reading = |file: Option<_>| file.map(Ok).or_else(&mut rejection);
-        files.into_iter().map(reading).collect()
+        let reading = |it: Option<_>| it.map(FileRecords::new).map(Ok).or_else(&mut rejection);
+        summaries.into_iter().map(reading).collect()
     }
 
-    async fn records(
+    /// Adds the wanted records that `files` lack. A file becomes `None` if the cache lacks one too.
+    pub(super) async fn add_parts(
         &self,
         ids: &[FileId],
+        files: &mut [Option<Reading>],
         wants: impl Fn(&FileSummary) -> Kinds,
-    ) -> Vec<Option<FileRecords>> {
-        let summaries = self.get::<_, Record<Summary>>(ids, keys::summary).await;
-        let wanted = |summary: &Option<Arc<Record<Summary>>>| {
-            (summary.as_ref()).map_or(Kinds::NONE, |summary| wants(&summary.file))
+    ) {
+        let lacking = |file: &Option<Reading>| match file {
+            Some(Ok(file)) => file.lacking(wants(&file.summary.file)),
+            _ => Kinds::NONE,
         };
-        let wanted = Vec::from_iter(summaries.iter().map(wanted));
-        let wanting = |kind| {
-            let wanted = &wanted;
-            (0..ids.len()).filter(move |&at| wanted[at].contains(kind))
-        };
-        let kinds = wanted.iter().copied().fold(Kinds::NONE, Kinds::union);
+        let lacking = &Vec::from_iter(files.iter().map(lacking));
+        let wanting = |kind| (0..ids.len()).filter(move |&at| lacking[at].contains(kind));
+        let kinds = lacking.iter().copied().fold(Kinds::NONE, Kinds::union);
         let loads = Vec::from_iter(kinds.iter().map(|kind| {
             let ids = wanting(kind).map(|at| ids[at]).collect();
             kind.visit(Load { catalog: self, ids })
         }));
-        let loaded = join_all(loads).await;
-        let mut files = Vec::from_iter(summaries.into_iter().map(|it| it.map(FileRecords::new)));
-        for (kind, parts) in kinds.iter().zip(loaded) {
+        for (kind, parts) in kinds.iter().zip(join_all(loads).await) {
             for (at, part) in wanting(kind).zip(parts) {
-                files[at].take_if(|file| !file.add(kind, part));
+                files[at].take_if(|file| file.as_mut().is_ok_and(|file| !file.add(kind, part)));
             }
         }
-        files
     }
 
     /// Each hash comes with its file's size.

@@ -39,7 +39,7 @@ impl Files {
                 }
                 Err(rejection) if rejection.kind.is_unsupported() => {
                     unsupported.push((input, rejection));
-                    let file = FileSummary { modules: vec![] };
+                    let file = Arc::default();
                     FileRecords::new(Arc::new(Record::new(Summary { file, sha256: None })))
                 }
                 Err(rejection) => return Err(rejection.at(input)),

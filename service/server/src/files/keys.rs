@@ -56,10 +56,14 @@ pub(crate) fn all_of(file: &FileId) -> impl Iterator<Item = Key> {
 /// Appends the versions that a decision depends on if it reads records of these kinds.
 pub(crate) fn write_versions(kinds: Kinds, out: &mut Vec<u8>) {
     out.push(kinds.iter().count() as u8);
-    out.extend(kinds.iter().map(Kind::tag));
-    let versions = kinds.iter().map(Kind::version);
-    let versions = versions.chain([SUMMARY_VERSION, subtarget_rules::VERSION]);
-    out.extend(versions.flat_map(u32::to_le_bytes));
+    for kind in kinds.iter() {
+        out.push(kind.tag());
+    }
+    for kind in kinds.iter() {
+        out.extend_from_slice(&kind.version().to_le_bytes());
+    }
+    out.extend_from_slice(&SUMMARY_VERSION.to_le_bytes());
+    out.extend_from_slice(&subtarget_rules::VERSION.to_le_bytes());
 }
 
 /// The inverse of [`write_versions`]: the kinds and the remaining bytes, if the versions are ours.

@@ -14,7 +14,7 @@ use subtarget_rules::summary::{self, FileSummary};
 use subtarget_rules::{Text, text};
 
 use super::digest::{Hash, Hashes};
-use super::keys;
+use super::{alike, keys};
 use crate::failure::Failure;
 
 /// A decoded value that knows how much memory it takes.
@@ -57,7 +57,8 @@ impl<T: GetSize + Serialize + DeserializeOwned + Send + Sync + 'static> Value fo
 /// The record that every decision reads.
 #[derive(GetSize, Serialize, Deserialize)]
 pub(super) struct Summary {
-    pub file: FileSummary,
+    #[serde(deserialize_with = "alike::deserialize")]
+    pub file: Arc<FileSummary>,
     /// This finds the file's alias without hashing it again. It is `None` in process.
     pub sha256: Option<Hash>,
 }
@@ -188,7 +189,11 @@ impl FileRecords {
         for kind in kinds.iter() {
             parts[kind as usize] = Some(kind.visit(Take(&mut facts)));
         }
-        let file = facts.summary;
+        // In process each summary is read once, so to find its like would not repay the search.
+        let file = match sha256 {
+            Some(_) => alike::share(facts.summary),
+            None => Arc::new(facts.summary),
+        };
         let summary = Arc::new(Record::new(Summary { file, sha256 }));
         Ok(Self { summary, parts })
     }
@@ -198,6 +203,12 @@ impl FileRecords {
         let modules = self.summary.file.modules.len();
         self.parts[kind as usize] = part.filter(|part| part.modules() == modules);
         self.parts[kind as usize].is_some()
+    }
+
+    /// Those of `kinds` that are not at hand.
+    pub(super) fn lacking(&self, kinds: Kinds) -> Kinds {
+        let absent = kinds.iter().filter(|&it| self.parts[it as usize].is_none());
+        absent.fold(Kinds::NONE, Kinds::with)
     }
 
     pub(super) fn keep_only(&mut self, kinds: Kinds) {

@@ -1,8 +1,8 @@
-//! The files of a request, from how the caller gave them to their records.
+//! How a caller gives its files, and their reading in process.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 use rayon::prelude::*;
@@ -10,12 +10,9 @@ use subtarget_proto::FaultKind;
 use subtarget_proto::v1::module;
 use subtarget_readers::{Kind, Kinds, Reader};
 
-use super::blob::Blob;
-use super::catalog::Catalog;
 use super::code::FileCode;
-use super::digest::{Digest, FileId};
+use super::digest::Digest;
 use super::file_set::{Files, Wants};
-use super::ingest::Ingest;
 use super::local_file::{Access, with_contents};
 use super::records::{FileRecords, Reading, Rejection};
 use crate::failure::Failure;
@@ -55,20 +52,26 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
         distinct.extend((position == distinct.len()).then_some(source));
         positions.push(position);
     }
-    let read = |(parser, buffer): &mut (Parser, Vec<u8>), source: &&Source| {
+    // A used parser is faster, and rayon's own state lasts for only a few files.
+    let idle = Mutex::<Vec<Box<(Parser, Vec<u8>)>>>::default();
+    let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+    let read = |source: &&Source| {
+        let mut state = idle().pop().unwrap_or_default();
+        let (parser, buffer) = &mut *state;
         let mut read = |bytes: &[u8], access| parser.read(bytes, access, wants);
-        match source {
+        let reading = match source {
             Source::Path(path) => with_contents(path, buffer, read)
-                .map_err(|error| Rejection::new(FaultKind::Unreadable, error))?,
+                .unwrap_or_else(|error| Err(Rejection::new(FaultKind::Unreadable, error))),
             Source::Bytes(bytes) => read(bytes, Access::Once),
             Source::Digest(_) => unreachable!("digests were refused above"),
-        }
+        };
+        idle().push(state);
+        reading
     };
-    let readings: Vec<Reading> = match &distinct[..] {
-        [] => Vec::new(),
+    let readings: Vec<Reading> = match distinct.len() {
         // One file does not repay the start of the threads.
-        [only] => vec![read(&mut Default::default(), only)],
-        many => many.par_iter().map_init(Default::default, read).collect(),
+        ..=1 => distinct.iter().map(read).collect(),
+        _ => distinct.par_iter().map(read).collect(),
     };
     let readings = positions.into_iter().map(|at| readings[at].clone());
     let mut files = Files::new(readings.collect(), wants)?;
@@ -108,126 +111,5 @@ impl Parser {
         } else {
             read(wanted)
         }
-    }
-}
-
-/// A request's files on a server, once their identities are known.
-#[derive(Default)]
-pub(crate) struct Identified {
-    pub ids: Vec<FileId>,
-    /// How the caller knows each file.
-    digests: Vec<Digest>,
-    /// The files that came as bytes, in order. They are held whole, so that eviction cannot make
-    /// them go missing.
-    sent: Vec<(usize, Reading)>,
-}
-
-/// A file that came as bytes, with its position.
-type Sent = (usize, FileId, Bytes);
-
-impl Identified {
-    /// The files that came as bytes are known by digest from now on, whatever becomes of the call.
-    pub(crate) async fn new(sources: Vec<Source>, ingest: &Arc<Ingest>) -> Result<Self, Failure> {
-        let size = |source: &Source| match source {
-            Source::Bytes(bytes) => bytes.len(),
-            Source::Digest(_) | Source::Path(_) => 0,
-        };
-        let (digests, sent) = match sources.iter().map(size).sum() {
-            0 => hash(sources),
-            bytes => ingest.workers.run(bytes, || hash(sources)).await?,
-        };
-        let sent = learn(sent, ingest).await?;
-        let ids = all_found(ingest.catalog.identify(&digests).await, &digests)?;
-        Ok(Self { ids, digests, sent })
-    }
-
-    pub(crate) fn file_bytes(&self) -> u64 {
-        let sizes = self.ids.iter().map(|id| id.size);
-        sizes.fold(0, u64::saturating_add)
-    }
-
-    /// Loads the wanted records, of at most `allowance` bytes. A file that lacks any is missing.
-    pub(crate) async fn load(
-        self,
-        catalog: &Catalog,
-        wants: &impl Wants,
-        allowance: u64,
-    ) -> Result<Files, Failure> {
-        let (mut readings, mut loaded) = (Vec::with_capacity(self.ids.len()), 0);
-        let mut sent = self.sent.into_iter().peekable();
-        while let rest @ [_, ..] = &self.ids[readings.len()..] {
-            // Records are rarely larger than their files, so a batch cannot overshoot by much.
-            let mut left = (allowance - loaded).max(allowance / 4);
-            let fits = |id: &&FileId| left.checked_sub(id.size).map(|now| left = now).is_some();
-            let batch = &rest[..rest.iter().take_while(fits).count().max(1)];
-            for stored in catalog.readings(batch, |file| wants.of(file)).await {
-                let sent = sent.next_if(|(input, _)| *input == readings.len());
-                let reading = sent.map(|(_, reading)| reading).or(stored);
-                // A request can name one large file many times, so each use counts.
-                let records = reading.iter().flatten();
-                loaded += records.map(|it| it.weight() as u64).sum::<u64>();
-                readings.push(reading);
-            }
-            if loaded > allowance {
-                let cause =
-                    "the records of the request's files do not fit in memory (--max-memory)";
-                return Err(Failure::OverLimit(cause.into()));
-            }
-        }
-        Files::new(all_found(readings, &self.digests)?, wants)
-    }
-}
-
-fn hash(sources: Vec<Source>) -> (Vec<Digest>, Vec<Sent>) {
-    let mut sent = Vec::new();
-    let digest = |(input, source)| match source {
-        Source::Digest(digest) => digest,
-        Source::Bytes(bytes) => {
-            let id = FileId::of(&bytes);
-            sent.push((input, id, bytes));
-            Digest::Blake3(id)
-        }
-        Source::Path(_) => unreachable!("a server is given no paths"),
-    };
-    (sources.into_iter().enumerate().map(digest).collect(), sent)
-}
-
-/// The records of each file: from the cache if it has them all, and otherwise from the bytes.
-async fn learn(sent: Vec<Sent>, ingest: &Arc<Ingest>) -> Result<Vec<(usize, Reading)>, Failure> {
-    let mut readings: Vec<Option<Reading>> = vec![None; sent.len()];
-    // A file that another caller stores meanwhile takes a second round, and one that is evicted
-    // again at once takes a third.
-    for _ in 0..3 {
-        let pending = Vec::from_iter((0..sent.len()).filter(|&at| readings[at].is_none()));
-        if pending.is_empty() {
-            break;
-        }
-        let ids = Vec::from_iter(pending.iter().map(|&at| sent[at].1));
-        let (mut unknown, mut blobs) = (Vec::new(), Vec::new());
-        for (at, records) in pending.into_iter().zip(ingest.catalog.whole(&ids).await) {
-            if records.is_none() {
-                unknown.push(at);
-                blobs.push(Blob::new(Digest::Blake3(sent[at].1), sent[at].2.clone()));
-            }
-            readings[at] = records.map(Ok);
-        }
-        for (at, outcome) in unknown
-            .into_iter()
-            .zip(ingest.ingest(blobs).await?.outcomes)
-        {
-            readings[at] = outcome.transpose();
-        }
-    }
-    let inputs = sent.iter().map(|(input, ..)| *input);
-    let learnt = inputs.zip(readings).map(|(input, it)| Some((input, it?)));
-    let churning = Failure::Busy("the cache is evicting too fast (--max-memory)");
-    learnt.collect::<Option<_>>().ok_or(churning)
-}
-
-fn all_found<T>(found: Vec<Option<T>>, digests: &[Digest]) -> Result<Vec<T>, Failure> {
-    let absent = (0..found.len()).filter(|&input| found[input].is_none());
-    match Failure::missing(absent, |input| digests[input].subject()) {
-        Some(missing) => Err(missing),
-        None => Ok(found.into_iter().flatten().collect()),
     }
 }

@@ -51,7 +51,7 @@ pub(super) fn single(service: &Arc<Service>, outgoing: Outgoing, deadline: Deadl
     let mut prefix = BytesMut::new();
     frame(service, &mut prefix, parked.length, |_| {});
     spawn(service, deadline, |outlet| async move {
-        outlet.send(&prefix).await?;
+        outlet.send(prefix).await?;
         outlet.send_parked(*parked).await
     })
 }
@@ -96,16 +96,12 @@ impl Outlet {
     pub(super) async fn send_message(&self, message: &impl prost::Message) -> Result<(), Failure> {
         let mut framed = BytesMut::new();
         frame(&self.service, &mut framed, 0, |out| message.encode_raw(out));
-        self.send(&framed).await
+        self.send(framed).await
     }
 
-    /// This sends copies, so that an unread chunk does not keep the whole alive.
-    pub(super) async fn send(&self, bytes: &[u8]) -> Result<(), Failure> {
-        for chunk in bytes.chunks(CHUNK_BYTES) {
-            let chunk = Frame::data(Bytes::copy_from_slice(chunk));
-            self.send_frame(chunk).await?;
-        }
-        Ok(())
+    /// HTTP/2 keeps `bytes` until they are read, so they should be about a chunk at most.
+    pub(super) async fn send(&self, bytes: BytesMut) -> Result<(), Failure> {
+        self.send_frame(Frame::data(bytes.freeze())).await
     }
 
     pub(super) async fn send_parked(&self, mut parked: Parked) -> Result<(), Failure> {
@@ -113,7 +109,7 @@ impl Outlet {
             let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
             match parked.contents.read_buf(&mut chunk).await {
                 Ok(0) => return Ok(()),
-                Ok(_) => self.send_frame(Frame::data(chunk.freeze())).await?,
+                Ok(_) => self.send(chunk).await?,
                 Err(error) => return Err(Failure::spool(error)),
             }
         }

@@ -145,14 +145,17 @@ impl Session<'_> {
             self.write_status(id, Failure::invalid(cause).into());
             return Ok(None);
         };
-        let request = Received {
-            bytes: message.bytes.slice_ref(request),
-            memory: message.memory,
-        };
         let item = Item {
             id,
             method,
             started: Instant::now(),
+        };
+        if let Some(outgoing) = self.service.at_once(method, request) {
+            return Ok(Some((item, Ok(outgoing))));
+        }
+        let request = Received {
+            bytes: message.bytes.slice_ref(request),
+            memory: message.memory,
         };
         let (service, label) = (self.service.clone(), self.label.clone());
         let mut call = Box::pin(async move { service.call(method, request, &label).await });
@@ -217,8 +220,11 @@ impl Session<'_> {
     }
 
     async fn flush(&mut self) -> Result<(), Failure> {
-        self.outlet.send(&self.batch).await?;
-        self.batch.clear();
-        Ok(())
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        let next = BytesMut::with_capacity(self.batch.len().min(2 * BATCH_BYTES));
+        let batch = std::mem::replace(&mut self.batch, next);
+        self.outlet.send(batch).await
     }
 }

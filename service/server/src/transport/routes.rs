@@ -88,6 +88,9 @@ pub(super) async fn answer(
         Handler::Unary(method) => {
             let answer = async {
                 let request = inbound(CallKind::Unary).only().await?;
+                if let Some(outgoing) = service.at_once(method, &request.bytes) {
+                    return Ok(outgoing);
+                }
                 // The slot comes only now, so that callers who never finish cannot hold them all.
                 let slot = request.memory.is_none().then(|| service.admission.call());
                 let _slot = slot.transpose()?;

@@ -114,6 +114,12 @@ impl Service {
         deadline.or_after(self.limits.call_timeout, cause)
     }
 
+    /// The answer to a request that needs no [`Service::call`].
+    pub(super) fn at_once(&self, method: &Method, request: &[u8]) -> Option<Outgoing> {
+        let reply = method.at_once(self.engine.get()?, request)?;
+        (reply.len() <= SMALL_REPLY).then_some(reply.into())
+    }
+
     /// Answers one request, whether it came as a call or on a stream.
     pub(super) async fn call(
         &self,
