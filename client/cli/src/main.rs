@@ -51,7 +51,7 @@ enum Command {
     Merge(merge::Options),
     /// Predict the e_flags and attribute sections that a linker writes
     Attributes(attributes::Options),
-    /// Resolve a triple, processor and features to an ABI and a fingerprint
+    /// Resolve a triple and features, or a compiler's command, to an ABI and a fingerprint
     Abi(abi::Options),
     /// Show what files say about their targets
     Inspect(inspect::Options),

@@ -17,7 +17,8 @@ use crate::nesting::as_path;
 use crate::program::{Program, base_name};
 use crate::response_file::{self, Expanded};
 use condensed::Condensed;
-use dry_run::{DryRun, Job};
+pub(crate) use dry_run::DryRun;
+use dry_run::Job;
 
 /// The suffixes of the files that drivers compile.
 const SOURCE_SUFFIXES: &str = "c i cc cp cpp cxx c++ C CPP ii m mm s S sx f F f90 F90 d go cu hip";
@@ -33,6 +34,8 @@ pub struct Driver {
     pub compiles: bool,
     /// Those sources, as far as their suffixes show.
     pub sources: Vec<PathBuf>,
+    /// What it builds for.
+    pub(crate) triple: String,
     pub(crate) gcc_version: Option<String>,
     pub(crate) clang_version: Option<String>,
 }
@@ -70,6 +73,7 @@ pub(crate) fn invocation(
     let mut driver = Driver {
         program: program.to_owned(),
         environment: files.environment.clone(),
+        triple: run.target(),
         clang_version: run.version_of("clang").map(str::to_owned),
         ..Driver::default()
     };

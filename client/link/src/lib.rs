@@ -3,6 +3,7 @@
 //! This crate finds what the linker would read. Whether those files fit is for the rules to say.
 
 mod command;
+mod compiler;
 mod driver;
 mod environment;
 mod error;
@@ -21,6 +22,7 @@ mod thin_archive;
 mod wrappers;
 
 pub use command::{Command, Settings};
+pub use compiler::{CompileCommand, Described};
 pub use driver::Driver;
 pub use environment::Environment;
 pub use error::{Error, ErrorKind};

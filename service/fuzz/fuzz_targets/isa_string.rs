@@ -67,6 +67,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             dispatched: Default::default(),
         };
         let code = subtarget_rules::summary::DecodedCode::default();
-        black_box(merge::merge(toolchain, &[input], baseline, &code).ok());
+        black_box(merge::merge(toolchain, &[input], baseline, &code, Default::default()).ok());
     }
 });

@@ -8,7 +8,7 @@ use subtarget_rules::function::check_inlining;
 use subtarget_rules::{Toolchain, abi, is_sound};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let toolchain = Toolchain::ALL[text.len() % 2];
+    let toolchain = Toolchain::ALL[text.len() % Toolchain::ALL.len()];
     let mut words = text.splitn(4, ' ');
     let [triple, cpu, features, abi] = std::array::from_fn(|_| words.next().unwrap_or_default());
     let query = abi::Query {
@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         cpu,
         features: &[features.to_owned()],
         abi,
-        arch: "",
+        ..abi::Query::default()
     };
     if let Ok(target) = abi::compute(toolchain, &query) {
         assert_eq!(

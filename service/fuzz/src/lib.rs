@@ -89,7 +89,7 @@ pub fn judge(toolchain: Toolchain, records: &Records, baseline: &str) {
         symbols,
         dispatched: Default::default(),
     };
-    if let Ok(merged) = merge::merge(toolchain, &[input], baseline, &code) {
+    if let Ok(merged) = merge::merge(toolchain, &[input], baseline, &code, Default::default()) {
         render(&merged.diagnostics);
         for overrides in &merged.overrides {
             black_box(overrides.named(&functions[overrides.module.index]));

@@ -7,6 +7,7 @@
 //! more than the work.
 
 mod abbreviation;
+mod assumptions;
 pub(crate) mod attribute_group;
 mod attribute_tables;
 mod bits;
@@ -101,6 +102,10 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
         }
         if context.kinds.contains(Kind::Interfaces) {
             add_vector_names(&module, &mut tables, &mut builder, context)?;
+        }
+        if context.kinds.contains(Kind::Assumptions) {
+            let outcome = assumptions::read(at, &module, &mut builder.assumptions);
+            builder.assumptions.note_outcome(outcome);
         }
         if position + 1 < container.modules.len() {
             known.extend(module.defined_names().filter(|name| !name.is_empty()));

@@ -1,6 +1,7 @@
 //! ELF objects, shared libraries and executables.
 
 mod addressing;
+mod arm_state;
 mod build_attributes;
 pub(crate) mod code;
 mod dynamic;
@@ -129,6 +130,9 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         }
         if context.kinds.contains(Kind::Interfaces) {
             parts.interfaces.vector_names = self.vector_names(context.budget)?;
+        }
+        if context.kinds.contains(Kind::Assumptions) {
+            parts.assumptions.has_arm_state_code = self.has_arm_state_code().unwrap_or(false);
         }
         let body = Body::Elf(summary);
         Ok(ModuleFacts { body, parts })

@@ -1,6 +1,7 @@
 //! What bitcode and IR text have in common: both readers feed one [`ModuleBuilder`].
 
 mod assembly;
+pub(crate) mod assumptions;
 pub(crate) mod attributes;
 pub(crate) mod flags;
 pub(crate) mod symbols;
@@ -18,6 +19,7 @@ use crate::error::Result;
 use crate::kinds::{Kind, Kinds, ModuleFacts, ModuleParts};
 use crate::symbols_builder::SymbolsBuilder;
 use crate::vector_names::VectorNames;
+use assumptions::AssumptionsBuilder;
 use attributes::FunctionAttributes;
 
 /// Whether functions of this calling convention are GPU kernels.
@@ -41,6 +43,7 @@ pub(crate) struct ModuleBuilder<'a> {
     pub(crate) symbols: SymbolsBuilder,
     pub(crate) vector_names: VectorNames,
     pub(crate) types: Types,
+    pub(crate) assumptions: AssumptionsBuilder,
 }
 
 impl<'a> ModuleBuilder<'a> {
@@ -55,6 +58,7 @@ impl<'a> ModuleBuilder<'a> {
             symbols: SymbolsBuilder::default(),
             vector_names: VectorNames::default(),
             types: Types::default(),
+            assumptions: AssumptionsBuilder::default(),
         }
     }
 
@@ -125,6 +129,7 @@ impl<'a> ModuleBuilder<'a> {
             functions: self.functions,
             link_symbols: self.symbols.symbols,
             interfaces,
+            assumptions: self.assumptions.finish(),
             ..ModuleParts::default()
         };
         let body = Body::Ir(summary);

@@ -1,5 +1,6 @@
 //! IR text, of any LLVM version: only its structure is checked.
 
+mod assumptions;
 mod function_header;
 mod kernels;
 mod metadata;
@@ -38,6 +39,10 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
         for global in &outline.globals {
             builder.vector_names.offer(&global.name);
         }
+    }
+    if context.kinds.contains(Kind::Assumptions) {
+        let outcome = assumptions::read(&text, &outline, &mut builder.assumptions);
+        builder.assumptions.note_outcome(outcome);
     }
     let mut nodes = Nodes::new(&text, outline.nodes);
     let flags = flags::read(&mut nodes, &outline.flags, context)?;

@@ -4,8 +4,8 @@ use get_size2::GetSize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtarget_rules::summary::{
-    Body, CodeRecord, FileSummary, FunctionTable, Interfaces, ModuleSummary, References, Str,
-    SymbolTable, Symbols,
+    Assumptions, Body, CodeRecord, FileSummary, FunctionTable, Interfaces, ModuleSummary,
+    References, Str, SymbolTable, Symbols,
 };
 
 /// The last byte of a summary's cache key.
@@ -105,6 +105,7 @@ kinds! {
     Code { code: CodeRecord, tag: 0xb5, version: 1 }
     LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 3 }
     References { references: References, tag: 0xb6, version: 1 }
+    Assumptions { assumptions: Assumptions, tag: 0xb8, version: 1 }
 }
 
 /// What a plain file or one archive member says.

@@ -6,12 +6,14 @@ pub(crate) mod aarch64;
 pub(crate) mod amdgpu;
 pub(crate) mod arm;
 mod machine;
+mod modifiers;
 pub(crate) mod riscv;
 mod subtarget;
 mod triple;
 pub(crate) mod x86;
 
 pub use machine::Machine;
+pub(crate) use modifiers::split_modifiers;
 pub(crate) use subtarget::{FunctionTarget, Subtarget};
 pub(crate) use triple::Triple;
 
@@ -26,21 +28,34 @@ pub(crate) enum Target {
     Amdgcn,
     /// 32-bit Arm.
     Arm,
+    /// 32-bit x86.
+    I386,
     R600,
     Riscv(riscv::Xlen),
     X86_64,
 }
 
 impl Target {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::X86_64,
+        Self::I386,
+        Self::Aarch64,
+        Self::Arm,
+        Self::Riscv(riscv::Xlen::Rv64),
+        Self::Riscv(riscv::Xlen::Rv32),
+        Self::Amdgcn,
+        Self::R600,
+    ];
+
     pub(crate) fn back_end(self, toolchain: Toolchain) -> &'static BackEnd {
         let tables = toolchain.tables();
         match self {
             Self::Aarch64 => &tables.aarch64,
             Self::Amdgcn => &tables.amdgcn,
-            Self::Arm => &BackEnd::EMPTY,
+            Self::Arm => &tables.arm,
             Self::R600 => &tables.r600,
             Self::Riscv(_) => &tables.riscv,
-            Self::X86_64 => &tables.x86,
+            Self::I386 | Self::X86_64 => &tables.x86,
         }
     }
 
@@ -49,7 +64,9 @@ impl Target {
         match self {
             Self::Aarch64 => aarch64::abi(triple),
             Self::Amdgcn | Self::R600 => triple.os(),
-            Self::Arm | Self::Riscv(_) => "",
+            Self::Arm => arm::abi(triple),
+            Self::I386 => x86::abi_of_i386(triple),
+            Self::Riscv(_) => "",
             Self::X86_64 => x86::abi(triple),
         }
     }
@@ -62,17 +79,11 @@ impl Target {
             (Self::Amdgcn | Self::R600, 65) => "amdpal",
             (Self::Amdgcn | Self::R600, 66) => "mesa3d",
             (Self::Amdgcn | Self::R600, _) => "unknown",
-            (Self::Arm | Self::Riscv(_), _) => "",
+            (Self::Arm, _) => arm::Tags::of(elf).abi(),
+            (Self::I386, _) => "sysv",
+            (Self::Riscv(_), _) => "",
             (Self::X86_64, _) if elf.is_64_bit => "sysv",
             (Self::X86_64, _) => "x32",
-        }
-    }
-
-    /// Whether its processors and features are known. Without them, only links can be judged.
-    pub(crate) fn has_tables(self) -> bool {
-        match self {
-            Self::Aarch64 | Self::Amdgcn | Self::R600 | Self::Riscv(_) | Self::X86_64 => true,
-            Self::Arm => false,
         }
     }
 
@@ -81,14 +92,14 @@ impl Target {
         match self {
             Self::Aarch64 => Some(InstructionSet::Aarch64),
             Self::X86_64 => Some(InstructionSet::X86_64),
-            Self::Amdgcn | Self::Arm | Self::R600 | Self::Riscv(_) => None,
+            Self::Amdgcn | Self::Arm | Self::I386 | Self::R600 | Self::Riscv(_) => None,
         }
     }
 
     pub(crate) fn is_gpu(self) -> bool {
         match self {
             Self::Amdgcn | Self::R600 => true,
-            Self::Aarch64 | Self::Arm | Self::Riscv(_) | Self::X86_64 => false,
+            Self::Aarch64 | Self::Arm | Self::I386 | Self::Riscv(_) | Self::X86_64 => false,
         }
     }
 
@@ -96,7 +107,9 @@ impl Target {
     pub(crate) fn xlen(self) -> Option<riscv::Xlen> {
         match self {
             Self::Riscv(xlen) => Some(xlen),
-            Self::Aarch64 | Self::Amdgcn | Self::Arm | Self::R600 | Self::X86_64 => None,
+            Self::Aarch64 | Self::Amdgcn | Self::Arm | Self::I386 | Self::R600 | Self::X86_64 => {
+                None
+            }
         }
     }
 
@@ -104,7 +117,8 @@ impl Target {
         match self {
             Self::Aarch64 => "AArch64",
             Self::Amdgcn => "AMDGCN",
-            Self::Arm => "Arm",
+            Self::Arm => "32-bit Arm",
+            Self::I386 => "i386",
             Self::R600 => "R600",
             Self::Riscv(_) => "RISC-V",
             Self::X86_64 => "x86-64",

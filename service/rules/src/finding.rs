@@ -53,6 +53,8 @@ pub(crate) enum Conflict {
     ArmStatedFloatAbi,
     /// The values differ only if the default counts, or a shared library.
     ArmImpliedFloatAbi,
+    /// Another build attribute of Arm, or the version of its EABI.
+    ArmAttributes,
 }
 
 impl<'a> Finding<'a> {

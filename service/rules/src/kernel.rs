@@ -42,7 +42,8 @@ pub fn lay_out_kernels<'a>(
     let family = match triple.target() {
         Ok(Target::Amdgcn) => Family::Gcn,
         Ok(Target::R600) => Family::R600,
-        Ok(Target::Aarch64 | Target::Arm | Target::Riscv(_) | Target::X86_64) | Err(_) => {
+        Ok(Target::Aarch64 | Target::Arm | Target::I386 | Target::Riscv(_) | Target::X86_64)
+        | Err(_) => {
             let reason = "; kernels are laid out for amdgcn and r600 only";
             return Err(Refusal::unsupported(
                 0,

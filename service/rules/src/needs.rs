@@ -8,23 +8,28 @@ mod instructions;
 mod isa_findings;
 mod judgement;
 mod lowest;
+mod modes;
+mod offer;
+mod planned_code;
 mod shortfall;
 mod tally;
 
-pub(crate) use baseline::{Baseline, unverified_without_tables};
+pub(crate) use baseline::Baseline;
 pub use dispatched::Dispatched;
 pub(crate) use instructions::{Loaded, Part, Product, Unit};
 pub use lowest::Lowest;
 pub(crate) use lowest::Usage;
+pub(crate) use planned_code::PlannedCode;
 pub use tally::{Override, Overrides, Requirement};
 
 use crate::finding::{Finding, sides};
 use crate::ordered::{OrderedMap, position_of};
 use function_groups::Functions;
+use modes::Modes;
 
-use crate::arch::riscv::{self, Isa, IsaError};
-use crate::arch::{Target, amdgpu, x86};
-use crate::summary::{Body, ElfKind, ElfSummary, IrSummary, Module, Str};
+use crate::arch::riscv::{Isa, IsaError};
+use crate::arch::{Machine, Target, amdgpu, arm, x86};
+use crate::summary::{AssumptionsByInput, Body, ElfKind, ElfSummary, IrSummary, Module, Str};
 use crate::tables::{FeatureSet, Vocabulary};
 use crate::wording::{HAS, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
@@ -38,6 +43,7 @@ pub(crate) struct Needs<'a> {
     modules: Vec<ModuleNeeds<'a>>,
     distinct: OrderedMap<Evidence<'a>, Need<'a>>,
     functions: Functions<'a>,
+    assumptions: AssumptionsByInput<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,7 +66,9 @@ enum Evidence<'a> {
     Listed(&'a [Str]),
     /// An x86-64 level, or a GPU.
     Processor(&'static str),
-    /// What the module's functions share.
+    /// The options that GCC's LTO code records.
+    Options(&'a [Str]),
+    /// What the module's functions share, or what its Arm attributes come to.
     Common(FeatureSet),
 }
 
@@ -74,6 +82,8 @@ struct Need<'a> {
     declared: Vec<Isa>,
     /// A string that is no ISA string, and why.
     malformed: Option<(&'a Str, IsaError)>,
+    /// For code that is yet to be generated from options.
+    planned_modes: Option<Modes>,
     is_inferred: bool,
     /// There is code, and nothing says what it uses.
     is_unverified: bool,
@@ -113,15 +123,48 @@ impl<'a> Needs<'a> {
             modules: each.collect(),
             distinct,
             functions,
+            assumptions: AssumptionsByInput::default(),
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn with_assumptions(self, assumptions: AssumptionsByInput<'a>) -> Self {
+        Self {
+            assumptions,
+            ..self
+        }
+    }
+
+    /// Lets the options of GCC's LTO code count as the features of bitcode do.
+    pub(crate) fn take_gcc_options(
+        &mut self,
+        machine: Machine,
+        options_of: impl Fn(Module<'a>) -> Option<&'a [Str]>,
+    ) {
+        // A RISC-V object has the same in its ISA string, with any extension that only GCC knows.
+        for each in self
+            .modules
+            .iter_mut()
+            .filter(|_| self.target.xlen().is_none())
+        {
+            let Some(options) = options_of(each.module) else {
+                continue;
+            };
+            each.need = position_of(&mut self.distinct, Evidence::Options(options), || {
+                let planned = PlannedCode::of_gcc_options(self.toolchain, machine, options);
+                Need {
+                    features: planned.as_ref().map(|it| it.features).unwrap_or_default(),
+                    planned_modes: planned.as_ref().map(|it| it.modes),
+                    is_unverified: planned.is_none_or(|it| it.is_doubtful),
+                    ..Need::default()
+                }
+            });
         }
     }
 
     /// The names of the sets here: extensions for RISC-V, otherwise features.
     fn vocabulary(&self) -> &'static Vocabulary {
-        match self.target.xlen() {
-            Some(_) => riscv::extensions(self.toolchain),
-            None => &self.target.back_end(self.toolchain).features,
-        }
+        offer::vocabulary(self.toolchain, self.target)
     }
 
     /// What the functions of a group need, given their module's position in the list.
@@ -172,7 +215,13 @@ fn marking(toolchain: Toolchain, target: Target, elf: &ElfSummary) -> Evidence<'
         Target::Amdgcn | Target::R600 => {
             amdgpu::processor_in(toolchain, elf.flags).map(Evidence::Processor)
         }
-        Target::Aarch64 | Target::Arm => None,
+        Target::Arm => {
+            let features = arm::Tags::of(elf).features(&target.back_end(toolchain).features);
+            features
+                .filter(|_| elf.has_code)
+                .map(|all| Evidence::Common(all & target.requirable_features(toolchain)))
+        }
+        Target::Aarch64 | Target::I386 => None,
     };
     marked.unwrap_or(Evidence::Unmarked {
         has_code: (elf.has_code && target.instruction_set().is_none())
@@ -198,6 +247,7 @@ fn need<'a>(toolchain: Toolchain, target: Target, evidence: Evidence<'a>) -> Nee
     };
     match (evidence, target.xlen()) {
         (Evidence::Unmarked { has_code }, _) => need.is_unverified = has_code,
+        (Evidence::Options(_), _) => need.is_unverified = true,
         (Evidence::Recorded(string), _) => declare(string, Isa::parse_recorded(toolchain, string)),
         (Evidence::Listed(strings), _) => {
             for string in strings {

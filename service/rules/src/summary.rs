@@ -4,6 +4,7 @@
 //! bulky and few rules need them; each holds one entry for every module of the summary, in order:
 //! [`FunctionTable`], [`Symbols`], [`References`] and [`Interfaces`].
 
+mod assumptions;
 mod code;
 mod elf;
 mod ir;
@@ -16,6 +17,7 @@ mod symbols;
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
+pub use assumptions::*;
 pub use code::*;
 pub use elf::*;
 pub use ir::*;

@@ -1,106 +1,114 @@
-//! The shapes of the generated tables, which `subtarget-tables` fills from each LLVM release.
+//! What `subtarget-tables` has found in each LLVM release.
 //!
-//! Names lie apart from the bit sets, so that loading the program relocates as little as it can.
+//! The generated files are text that all releases share. A process decodes only the back ends and
+//! processors that it asks about.
 
-#[rustfmt::skip]
-pub(crate) mod llvm19;
-#[rustfmt::skip]
-pub(crate) mod llvm22;
-
+mod back_end;
 mod feature_set;
+mod rows;
 
 use std::fmt;
+use std::sync::LazyLock;
 
-use feature_set::set;
-pub(crate) use feature_set::{FeatureSet, Flag};
+pub(crate) use back_end::BackEnd;
+pub(crate) use feature_set::{FeatureSet, Flag, Vocabulary};
+pub(crate) use rows::Rows;
 
-/// The size of each release's largest vocabulary.
-const MOST_NAMES: &[usize] = &[llvm19::MOST_NAMES, llvm22::MOST_NAMES];
+/// The size of the largest vocabulary of any release.
+const MOST_NAMES: usize = include!("tables/generated/most_names.rs");
 
+static AARCH64: &str = include_str!("tables/generated/aarch64.txt");
+static AMDGCN: &str = include_str!("tables/generated/amdgcn.txt");
+static ARM: &str = include_str!("tables/generated/arm.txt");
+static CALLS: &str = include_str!("tables/generated/calls.txt");
+static R600: &str = include_str!("tables/generated/r600.txt");
+static RISCV: &str = include_str!("tables/generated/riscv.txt");
+static X86: &str = include_str!("tables/generated/x86.txt");
+pub(crate) static RUST_TARGETS: &str = include_str!("tables/generated/rustc.txt");
+
+/// The tables of one release.
 pub(crate) struct Tables {
-    pub(crate) aarch64: BackEnd,
-    pub(crate) amdgcn: BackEnd,
-    pub(crate) r600: BackEnd,
-    pub(crate) riscv: BackEnd,
-    pub(crate) x86: BackEnd,
-    pub(crate) isa: IsaTable,
-    /// What `-march` takes, such as `armv8.2-a`.
-    pub(crate) aarch64_architectures: &'static [(&'static str, FeatureSet)],
-    /// What may follow a `+` in `-march` and `-mcpu`.
-    pub(crate) aarch64_modifiers: &'static [(&'static str, FeatureSet)],
-    pub(crate) gpus: &'static [Gpu],
-    pub(crate) libcalls: &'static [Libcalls],
-    /// The functions whose calls the optimiser may recognise, separated by white space.
-    pub(crate) library_functions: &'static str,
+    pub(crate) aarch64: LazyLock<BackEnd>,
+    pub(crate) amdgcn: LazyLock<BackEnd>,
+    pub(crate) arm: LazyLock<BackEnd>,
+    pub(crate) r600: LazyLock<BackEnd>,
+    pub(crate) riscv: LazyLock<BackEnd>,
+    pub(crate) x86: LazyLock<BackEnd>,
+    pub(crate) isa: LazyLock<IsaTable>,
+    pub(crate) gpus: LazyLock<Vec<Gpu>>,
+    /// `runtime ARCHITECTURE` lists the calls that code generation may emit, and `library all` the
+    /// functions whose calls the optimiser may recognise.
+    pub(crate) calls: LazyLock<Rows>,
 }
 
-pub(crate) struct BackEnd {
-    pub(crate) features: Vocabulary,
-    /// Sorted, aliases included.
-    pub(crate) processor_names: &'static [&'static str],
-    pub(crate) processors: &'static [Processor],
-    /// The features that clang lets users ask for by name.
-    pub(crate) selectable: FeatureSet,
-    /// A callee may have these though its caller does not.
-    pub(crate) inlining_ignores: FeatureSet,
-    /// Likewise, but a caller that has one of these refuses a callee that does not.
-    pub(crate) inlining_inverts: FeatureSet,
-}
-
-impl BackEnd {
-    /// Knows no processor and no feature.
-    pub(crate) const EMPTY: Self = Self {
-        features: Vocabulary {
-            names: &[],
-            implications: &[],
-        },
-        processor_names: &[],
-        processors: &[],
-        selectable: set(&[]),
-        inlining_ignores: set(&[]),
-        inlining_inverts: set(&[]),
-    };
-}
-
-/// Names that imply each other. A name's position is its bit in a [`FeatureSet`].
-pub(crate) struct Vocabulary {
-    /// Sorted bytewise.
-    pub(crate) names: &'static [&'static str],
-    pub(crate) implications: &'static [Implications],
-}
-
-/// All that a name implies, and all that implies it; both include the name itself.
-pub(crate) struct Implications(pub(crate) FeatureSet, pub(crate) FeatureSet);
-
-/// Every set includes what its members imply.
-pub(crate) struct Processor {
-    /// The position of the processor that this name stands for.
-    pub(crate) canonical: usize,
-    pub(crate) features: FeatureSet,
-    pub(crate) tuning: FeatureSet,
-    /// What clang turns on for the processor, which may be more than the back end does.
-    pub(crate) granted: FeatureSet,
+impl Tables {
+    pub(crate) const fn of<const MAJOR: u32>() -> Self {
+        Self {
+            aarch64: LazyLock::new(|| BackEnd::new(Rows::new(AARCH64, MAJOR))),
+            amdgcn: LazyLock::new(|| BackEnd::new(Rows::new(AMDGCN, MAJOR))),
+            arm: LazyLock::new(|| BackEnd::new(Rows::new(ARM, MAJOR))),
+            r600: LazyLock::new(|| BackEnd::new(Rows::new(R600, MAJOR))),
+            riscv: LazyLock::new(|| BackEnd::new(Rows::new(RISCV, MAJOR))),
+            x86: LazyLock::new(|| BackEnd::new(Rows::new(X86, MAJOR))),
+            isa: LazyLock::new(|| IsaTable::new(&Rows::new(RISCV, MAJOR))),
+            gpus: LazyLock::new(|| Gpu::all(MAJOR)),
+            calls: LazyLock::new(|| Rows::new(CALLS, MAJOR)),
+        }
+    }
 }
 
 /// The extensions of RISC-V, as ISA strings name them.
 pub(crate) struct IsaTable {
     pub(crate) vocabulary: Vocabulary,
     /// One for each name of the vocabulary.
-    pub(crate) extensions: &'static [Extension],
+    pub(crate) extensions: Vec<Extension>,
     /// Names and their ISA strings.
-    pub(crate) profiles: &'static [(&'static str, &'static str)],
+    pub(crate) profiles: Vec<(&'static str, &'static str)>,
+}
+
+impl IsaTable {
+    fn new(rows: &Rows) -> Self {
+        let vocabulary = Vocabulary::new(rows, "extension");
+        let features = Vec::from_iter(rows.names("feature"));
+        let experimental = vocabulary.set_of(rows.values("experimental", "all"));
+        let extensions = vocabulary.all().iter().enumerate().map(|(at, name)| {
+            let is_experimental = experimental.contains(at);
+            let feature = [if is_experimental { "experimental-" } else { "" }, name].concat();
+            let version = rows.value("version", name).and_then(Version::parse);
+            Extension {
+                version: version.expect("the generator gives each extension a version"),
+                feature: features.binary_search(&&*feature).ok(),
+                is_experimental,
+            }
+        });
+        let profiles = rows.names("profile");
+        let profiles = profiles.filter_map(|name| Some((name, rows.value("profile", name)?)));
+        Self {
+            extensions: extensions.collect(),
+            profiles: profiles.collect(),
+            vocabulary,
+        }
+    }
 }
 
 pub(crate) struct Extension {
     pub(crate) version: Version,
-    /// Its position among the back end's features.
-    pub(crate) feature: usize,
+    /// Its position among the back end's features. LLVM 18 has none for the base `i`.
+    pub(crate) feature: Option<usize>,
     pub(crate) is_experimental: bool,
 }
 
 /// The major and minor version of a RISC-V extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Version(pub(crate) u32, pub(crate) u32);
+
+impl Version {
+    /// Reads `2p1`, or `2` for `2p0`.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (major, minor) = text.split_once('p').unwrap_or((text, "0"));
+        Some(Self(major.parse().ok()?, minor.parse().ok()?))
+    }
+}
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -113,12 +121,22 @@ pub(crate) struct Gpu {
     /// What stands for it in `e_flags`.
     pub(crate) number: u32,
     /// The settings that its target ID may have.
-    pub(crate) settings: &'static [&'static str],
+    pub(crate) settings: Vec<&'static str>,
 }
 
-/// The runtime library calls that exactly these architectures have.
-pub(crate) struct Libcalls {
-    pub(crate) architectures: &'static [&'static str],
-    /// Separated by white space.
-    pub(crate) names: &'static str,
+impl Gpu {
+    fn all(major: u32) -> Vec<Self> {
+        let mut gpus = Vec::new();
+        for rows in [AMDGCN, R600].map(|table| Rows::new(table, major)) {
+            gpus.extend(rows.names("gpu-number").filter_map(|name| {
+                let digits = rows.value("gpu-number", name)?.strip_prefix("0x")?;
+                Some(Self {
+                    name,
+                    number: u32::from_str_radix(digits, 16).ok()?,
+                    settings: rows.values("gpu-settings", name).collect(),
+                })
+            }));
+        }
+        gpus
+    }
 }

@@ -1,62 +1,114 @@
 //! The LLVM releases whose behaviour the rules reproduce.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::tables::{self, Tables};
-use crate::{Refusal, Text, TextPart, text};
+use crate::tables::Tables;
+use crate::wording::quoted;
+use crate::{Code, Diagnostic, Refusal, Text, TextPart, text};
+
+/// Before LLVM 4, one number did not name a release.
+const MAJORS: RangeInclusive<u32> = 4..=99;
 
 /// An LLVM release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Toolchain {
+    Llvm18,
     Llvm19,
+    Llvm20,
+    Llvm21,
     #[default]
     Llvm22,
+    /// The major version of a release that borrows the tables and behaviour of the nearest.
+    WithoutTables(u32),
 }
 
 impl Toolchain {
-    /// Newest first.
-    pub const ALL: [Self; 2] = [Self::Llvm22, Self::Llvm19];
+    /// The releases that have tables, newest first.
+    pub const ALL: [Self; 5] = [
+        Self::Llvm22,
+        Self::Llvm21,
+        Self::Llvm20,
+        Self::Llvm19,
+        Self::Llvm18,
+    ];
 
     pub(crate) fn release(self) -> &'static Release {
         match self {
+            Self::Llvm18 => &LLVM_18,
             Self::Llvm19 => &LLVM_19,
+            Self::Llvm20 => &LLVM_20,
+            Self::Llvm21 => &LLVM_21,
             Self::Llvm22 => &LLVM_22,
+            Self::WithoutTables(major) => {
+                let nearest = Self::ALL
+                    .into_iter()
+                    .min_by_key(|it| it.major().abs_diff(major));
+                nearest.unwrap_or_default().release()
+            }
         }
     }
 
-    pub fn name(self) -> &'static str {
-        self.release().name
-    }
-
     pub fn major(self) -> u32 {
-        self.release().major
+        match self {
+            Self::WithoutTables(major) => major,
+            _ => self.release().major,
+        }
     }
 
     pub(crate) fn tables(self) -> &'static Tables {
         self.release().tables
     }
+
+    /// Says so if another release's tables stand in.
+    pub fn substitution(self) -> Option<Diagnostic> {
+        let nearest = self.release().major;
+        (nearest != self.major()).then(|| {
+            let message = text![
+                "there are no tables for ",
+                self,
+                ", so those of llvm-",
+                nearest,
+                " are used"
+            ];
+            let help =
+                "processors, features and behaviour that differ between the two may be misjudged";
+            Diagnostic::note(Code::NearestRelease, message).with_help(help)
+        })
+    }
 }
 
 /// All that differs between releases. No rule compares version numbers to find that out.
+/// Each release after the first lists what changed in it.
+#[derive(Clone, Copy)]
 pub(crate) struct Release {
-    name: &'static str,
     major: u32,
     tables: &'static Tables,
-    /// RISC-V `c` and the `zc…` extensions imply each other, depending on `f` and `d`.
-    pub(crate) relates_compressed_extensions: bool,
-    /// RISC-V `a` and `b` are added once all their parts are present.
-    pub(crate) assembles_a_and_b: bool,
+    /// RISC-V `c` brings `zcd` and `zcf`, depending on `d` and `f`.
+    pub(crate) splits_c: bool,
+    /// RISC-V `c` and `zce` are added once all their parts are present.
+    pub(crate) assembles_c_and_zce: bool,
+    /// The single letters of RISC-V that are added once all their parts are present.
+    pub(crate) assembled_letters: &'static [&'static str],
+    /// The single letters of an ISA string must come first, and in their canonical order.
+    pub(crate) orders_single_letters: bool,
     /// An ISA string may name `zicsr` and `zifencei` after `g`, which includes them.
     pub(crate) lets_g_repeat_its_parts: bool,
+    /// The linker knows `Tag_RISCV_atomic_abi`.
+    pub(crate) links_atomic_abi: bool,
+    /// The linker compares and writes the PAuth ABI of a property note.
+    pub(crate) links_pauth_abi: bool,
     /// The linker reads and writes the property notes of RISC-V.
     pub(crate) links_riscv_notes: bool,
     /// The linker reads the build attributes of AArch64.
     pub(crate) links_aarch64_attributes: bool,
     /// AVX-512 brings the separate feature `evex512` unless a flag names that.
     pub(crate) adds_evex512: bool,
-    /// An AMDGCN target always ends up with exactly one wavefront size.
-    pub(crate) settles_wave_size: bool,
+    /// An AMDGCN target without a wavefront size gets that of its generation.
+    pub(crate) adds_a_wave_size: bool,
+    /// An AMDGCN target with both wavefront sizes keeps one, and one without features gets a generation.
+    pub(crate) keeps_one_wave_size: bool,
     /// The `e_flags` of a generic AMD GPU carry its version.
     pub(crate) versions_generic_gpus: bool,
     /// In a vector name, the ISA `r` means RVV.
@@ -73,21 +125,33 @@ pub(crate) struct Release {
     pub(crate) has_unsafe_math_attributes: bool,
     /// An AMDGCN function without a wavefront size gets 32, even before gfx10.
     pub(crate) defaults_every_gpu_to_wave32: bool,
-    /// The inliner keeps streaming code out of other code, and minds ZT0 as it does ZA.
-    pub(crate) guards_sme_state_when_inlining: bool,
+    /// The attributes of a function that sets up SME state, and so is never inlined.
+    pub(crate) new_sme_state: &'static [&'static str],
+    /// The inliner keeps streaming code out of other code.
+    pub(crate) guards_streaming_when_inlining: bool,
 }
 
-static LLVM_19: Release = Release {
-    name: "llvm-19",
-    major: 19,
-    tables: &tables::llvm19::TABLES,
-    relates_compressed_extensions: false,
-    assembles_a_and_b: false,
-    lets_g_repeat_its_parts: false,
+static TABLES_18: Tables = Tables::of::<18>();
+static TABLES_19: Tables = Tables::of::<19>();
+static TABLES_20: Tables = Tables::of::<20>();
+static TABLES_21: Tables = Tables::of::<21>();
+static TABLES_22: Tables = Tables::of::<22>();
+
+static LLVM_18: Release = Release {
+    major: 18,
+    tables: &TABLES_18,
+    splits_c: false,
+    assembles_c_and_zce: false,
+    assembled_letters: &[],
+    orders_single_letters: true,
+    links_atomic_abi: false,
+    links_pauth_abi: false,
+    lets_g_repeat_its_parts: true,
     links_riscv_notes: false,
     links_aarch64_attributes: false,
     adds_evex512: true,
-    settles_wave_size: false,
+    adds_a_wave_size: false,
+    keeps_one_wave_size: false,
     versions_generic_gpus: false,
     knows_rvv_names: false,
     widens_struct_results: false,
@@ -95,41 +159,70 @@ static LLVM_19: Release = Release {
     refuses_undefined_types: false,
     inlines_r600_subsets: false,
     has_unsafe_math_attributes: true,
-    defaults_every_gpu_to_wave32: true,
-    guards_sme_state_when_inlining: false,
+    defaults_every_gpu_to_wave32: false,
+    new_sme_state: &["aarch64_pstate_za_new"],
+    guards_streaming_when_inlining: false,
 };
 
-static LLVM_22: Release = Release {
-    name: "llvm-22",
-    major: 22,
-    tables: &tables::llvm22::TABLES,
-    relates_compressed_extensions: true,
-    assembles_a_and_b: true,
+static LLVM_19: Release = Release {
+    major: 19,
+    tables: &TABLES_19,
+    lets_g_repeat_its_parts: false,
+    orders_single_letters: false,
+    links_atomic_abi: true,
+    links_pauth_abi: true,
+    defaults_every_gpu_to_wave32: true,
+    new_sme_state: &["aarch64_new_za"],
+    ..LLVM_18
+};
+
+static LLVM_20: Release = Release {
+    major: 20,
+    tables: &TABLES_20,
     lets_g_repeat_its_parts: true,
-    links_riscv_notes: true,
-    links_aarch64_attributes: true,
-    adds_evex512: false,
-    settles_wave_size: true,
-    versions_generic_gpus: true,
+    adds_a_wave_size: true,
     knows_rvv_names: true,
     widens_struct_results: true,
     keeps_one_lane_results_scalar: true,
-    refuses_undefined_types: true,
     inlines_r600_subsets: true,
-    has_unsafe_math_attributes: false,
     defaults_every_gpu_to_wave32: false,
-    guards_sme_state_when_inlining: true,
+    new_sme_state: &["aarch64_new_za", "aarch64_new_zt0"],
+    ..LLVM_19
+};
+
+static LLVM_21: Release = Release {
+    major: 21,
+    tables: &TABLES_21,
+    splits_c: true,
+    assembled_letters: &["b"],
+    links_riscv_notes: true,
+    versions_generic_gpus: true,
+    refuses_undefined_types: true,
+    ..LLVM_20
+};
+
+static LLVM_22: Release = Release {
+    major: 22,
+    tables: &TABLES_22,
+    assembles_c_and_zce: true,
+    assembled_letters: &["a", "b"],
+    links_aarch64_attributes: true,
+    adds_evex512: false,
+    keeps_one_wave_size: true,
+    has_unsafe_math_attributes: false,
+    guards_streaming_when_inlining: true,
+    ..LLVM_21
 };
 
 impl TextPart for Toolchain {
     fn append_to(&self, text: &mut Text) {
-        text.push(self.name());
+        text.push(&self.to_string());
     }
 }
 
 impl fmt::Display for Toolchain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        write!(f, "llvm-{}", self.major())
     }
 }
 
@@ -141,10 +234,19 @@ impl FromStr for Toolchain {
         if name.is_empty() {
             return Ok(Self::default());
         }
-        let known = Self::ALL.into_iter().find(|known| known.name() == name);
-        known.ok_or_else(|| {
-            let names = Self::ALL.map(Self::name).join(", ");
-            Refusal::request(text!["unknown toolchain '", name, "'; known are ", names])
-        })
+        let major = name
+            .strip_prefix("llvm-")
+            .and_then(|digits| digits.parse().ok());
+        let Some(major) = major.filter(|major| MAJORS.contains(major)) else {
+            let names = Text::join(Self::ALL, ", ");
+            return Err(Refusal::request(text![
+                "unknown toolchain ",
+                quoted(name),
+                "; known are ",
+                names
+            ]));
+        };
+        let known = Self::ALL.into_iter().find(|known| known.major() == major);
+        Ok(known.unwrap_or(Self::WithoutTables(major)))
     }
 }

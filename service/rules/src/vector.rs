@@ -58,8 +58,12 @@ impl Demangler {
         mangled: &'a str,
         scalar_type: Option<&str>,
     ) -> Result<VectorFunction<'a>, Box<Diagnostic>> {
-        let name = parse::parse(mangled, self.toolchain, &mut self.parameters)
-            .map_err(|flaw| invalid_name(mangled, flaw))?;
+        let name = parse::parse(
+            without_version(mangled),
+            self.toolchain,
+            &mut self.parameters,
+        )
+        .map_err(|flaw| invalid_name(mangled, flaw))?;
         let (lanes, vector_type) = match (scalar_type, name.length) {
             (None, Length::Fixed(lanes)) => (Some(lanes), None),
             (None, Length::Scalable) => (None, None),
@@ -78,7 +82,12 @@ impl Demangler {
 
     /// The parts of `mangled`, if it is a vector name. Costs nothing more where it is not.
     pub fn recognise<'a>(&'a mut self, mangled: &'a str) -> Option<VectorName<'a>> {
-        parse::parse(mangled, self.toolchain, &mut self.parameters).ok()
+        parse::parse(
+            without_version(mangled),
+            self.toolchain,
+            &mut self.parameters,
+        )
+        .ok()
     }
 }
 
@@ -87,6 +96,8 @@ pub fn mangle(toolchain: Toolchain, name: &VectorName) -> Result<String, Box<Dia
     let mangled = name.to_string();
     let flaw = if name.scalar_name.contains('(') {
         "a scalar name cannot hold '('"
+    } else if without_version(&mangled) != mangled {
+        "a scalar name cannot hold '@', which begins a symbol's version"
     } else {
         // Reading the name back keeps one judge of what is valid.
         match parse::parse(&mangled, toolchain, &mut Vec::new()) {
@@ -96,6 +107,14 @@ pub fn mangle(toolchain: Toolchain, name: &VectorName) -> Result<String, Box<Dia
         }
     };
     Err(invalid_name(&mangled, flaw))
+}
+
+/// `nm` and `objdump` print a symbol with its version, as in `_ZGVdN4v_sin@@GLIBC_2.22`.
+fn without_version(symbol: &str) -> &str {
+    match memchr::memchr(b'@', symbol.as_bytes()) {
+        Some(at) if !symbol.ends_with(')') => &symbol[..at],
+        _ => symbol,
+    }
 }
 
 fn invalid_name(mangled: &str, flaw: &str) -> Box<Diagnostic> {

@@ -1,5 +1,7 @@
 #[path = "abi/cases.rs"]
 mod cases;
+#[path = "abi/commands.rs"]
+mod commands;
 #[path = "abi/mutate.rs"]
 mod mutate;
 
@@ -29,6 +31,7 @@ fn try_resolve(toolchain: Toolchain, target: &str) -> Result<TargetAbi, Refusal>
         features: &[option(target, "features").to_owned()],
         arch: option(target, "arch"),
         abi: option(target, "abi"),
+        ..Query::default()
     };
     compute(toolchain, &query)
 }
@@ -87,7 +90,10 @@ fn the_real_assembler_agrees_on_flags_and_isa_strings() {
         let has_flags = target.starts_with("riscv") || target.starts_with("amdgcn");
         has_flags && !target.contains("arch=") && !target.contains(':')
     };
-    for &(toolchains, target, _) in CASES.iter().filter(|case| is_for_assembler(case.1)) {
+    for &(toolchains, target, _) in CASES
+        .iter()
+        .filter(|case| is_for_assembler(case.1) && !case.1.contains("gc-"))
+    {
         for &toolchain in toolchains {
             let ours = try_resolve(toolchain, target).unwrap();
             let real = Command::new(format!("llvm-mc-{}", toolchain.major()))
@@ -157,14 +163,35 @@ fn fingerprints_are_equal_for_spellings_and_differ_otherwise() {
     let targets: &[&[&str]] = &[
         &[
             "riscv64-linux-gnu arch=rv64gc",
+            "riscv64gc-unknown-linux-gnu",
             "riscv64-unknown-linux-gnu cpu=generic arch=rv64imafdc_zifencei abi=lp64d",
         ],
         &["riscv64-linux-gnu arch=rv64gc abi=lp64"],
         &["riscv64-linux-musl arch=rv64gc"],
         &[
             "x86_64 features=+avx2",
-            "amd64-- cpu=generic features=avx,+AVX2,+no-such-feature",
+            "amd64-- cpu=generic features=avx,+AVX2",
         ],
+        &["x86_64 features=+avx2,+no-such-feature"],
+        &["x86_64 features=+avx2,-no-such-feature"],
+        &["x86_64 features=+avx2,+crt-static"],
+        &["x86_64 features=+avx2 abi=ms"],
+        &["x86_64 features=+pclmul", "x86_64 features=+pclmulqdq"],
+        &[
+            "aarch64 cpu=cortex-a72+nocrypto",
+            "aarch64 cpu=cortex-a72 features=-aes,-sha2",
+        ],
+        &[
+            "armv7-none-eabi",
+            "armv7a-none-eabi",
+            "armv7l-none-eabi cpu=generic",
+            "arm-none-eabi arch=armv7-a",
+        ],
+        &[
+            "thumbv7em-none-eabi cpu=cortex-m4",
+            "arm-none-eabi cpu=cortex-m4",
+        ],
+        &["thumbv7em-none-eabihf cpu=cortex-m4"],
         &["x86_64 cpu=haswell", "x86_64 cpu=core-avx2"],
         &["aarch64 cpu=apple-m1", "arm64 cpu=apple-a14"],
         &["aarch64 cpu=cortex-a76"],
@@ -256,7 +283,7 @@ fn huge_requests_get_short_answers() {
 fn targets_without_rules_are_refused() {
     for (triple, reason) in [
         ("", "the target triple is missing"),
-        ("armv7-linux-gnueabihf", "arm is not a supported target"),
+        ("mips-linux-gnu", "mips is not a supported target"),
         ("wasm32-wasi", "wasm32 is not a supported target"),
         ("x32", "x32 is not a supported target"),
     ] {

@@ -95,13 +95,8 @@ fn baselines_bind_modules_but_not_single_functions() {
 #[test]
 fn bad_baselines_are_refused() {
     for (files, baseline, reason) in [
-        (
-            files![arch(BASE)],
-            "rv32gc",
-            "it is rv32, and they are rv64",
-        ),
         (files![arch(BASE)], "rv64gc_zfoo", "no extension 'zfoo'"),
-        (files![arch(BASE)], "x86-64-v3", "no RISC-V profile"),
+        (files![arch(BASE)], "banana", "no RISC-V profile"),
         (files![arch(BASE)], "rocket", "only tunes"),
         (files![x86()], "x86_64-v3", "did you mean 'x86-64-v3'?"),
         (files![x86()], "native", "on each worker"),

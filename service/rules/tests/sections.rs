@@ -129,15 +129,15 @@ fn questions_without_an_answer_are_refused() {
     for (files, reason) in [
         (files![], "there is no module"),
         (
-            files![elf(40, 0).with(|elf| elf.is_64_bit = false)],
-            "a: arm is not a supported target",
+            files![elf(20, 0).with(|elf| elf.is_64_bit = false)],
+            "a: powerpcle is not a supported target",
         ),
         (
             files![
-                ir("i686-linux-gnu"),
-                elf(3, 0).with(|elf| elf.is_64_bit = false)
+                ir("mipsel-linux-gnu"),
+                elf(8, 0).with(|elf| elf.is_64_bit = false)
             ],
-            "a: i386 is not a supported target",
+            "a: mipsel is not a supported target",
         ),
         (files![x86(), ir("")], "b has no target triple"),
         (

@@ -22,8 +22,8 @@ use subtarget_rules::{Code, Toolchain};
 pub use transport::{Server, StartError};
 
 /// The toolchains that requests may name, the default first.
-pub fn toolchains() -> Vec<&'static str> {
-    Toolchain::ALL.map(Toolchain::name).into()
+pub fn toolchains() -> Vec<String> {
+    Toolchain::ALL.map(|toolchain| toolchain.to_string()).into()
 }
 
 /// The codes that a response's diagnostics may have.

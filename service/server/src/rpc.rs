@@ -14,8 +14,11 @@ use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::code_use::reads_code_of;
 use subtarget_rules::check::merge::Lowest;
-use subtarget_rules::summary::FileSummary;
+use subtarget_rules::summary::{Assumptions, FileSummary};
 use subtarget_rules::{Diagnostic, Severity, Text};
+
+use crate::engine::Context;
+use crate::files::Files;
 
 /// Only IR modules have anything in their function tables.
 fn functions_if_ir(file: &FileSummary) -> Kinds {
@@ -38,6 +41,23 @@ fn lowest_processor(lowest: Lowest) -> v1::LowestProcessor {
         level: lowest.level.to_owned(),
         extra_features: lowest.extras.into_iter().map(Into::into).collect(),
     }
+}
+
+/// The kind of record that holds what code assumes, if the question `matters`.
+fn assumptions_if(matters: bool) -> Kinds {
+    match matters {
+        true => Kinds::of(&[Kind::Assumptions]),
+        false => Kinds::NONE,
+    }
+}
+
+fn assumptions(files: &Files) -> Vec<&[Assumptions]> {
+    files.inputs().map(|input| files.get(input)).collect()
+}
+
+/// The findings of a whole response, which also say if another release's tables stood in.
+fn findings(context: &Context, found: impl IntoIterator<Item = Diagnostic>) -> Vec<v1::Diagnostic> {
+    diagnostics(found.into_iter().chain(context.toolchain.substitution()))
 }
 
 fn diagnostics(found: impl IntoIterator<Item = Diagnostic>) -> Vec<v1::Diagnostic> {

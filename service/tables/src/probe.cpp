@@ -1,5 +1,5 @@
 // Prints what libLLVM and its headers know about targets, one tab-separated record a line.
-// The first field is the back end that the record is about, the second its kind.
+// Its fields are a table, a kind, a name, and a set of values to which later lines may add.
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
@@ -13,8 +13,13 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/ARMTargetParser.h>
 #include <llvm/TargetParser/TargetParser.h>
 #include <llvm/TargetParser/X86TargetParser.h>
+
+#if LLVM_VERSION_MAJOR == 18
+#include <llvm/Support/RISCVISAInfo.h>
+#endif
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -25,6 +30,7 @@ using Words = std::vector<std::string>;
 
 namespace {
 
+#if LLVM_VERSION_MAJOR > 18
 struct RISCVSupportedExtension {
   const char *name;
   struct {
@@ -42,6 +48,7 @@ struct RISCVProfile {
 #define GET_IMPLIED_EXTENSIONS
 #define GET_SUPPORTED_PROFILES
 #include <llvm/TargetParser/RISCVTargetParserDef.inc>
+#endif
 
 class BackEnd {
 public:
@@ -67,6 +74,8 @@ public:
     outs().flush();
   }
 
+  ArrayRef<SubtargetFeatureKV> features() const { return info->getAllProcessorFeatures(); }
+
   ArrayRef<SubtargetSubTypeKV> processors() const { return info->getAllProcessorDescriptions(); }
 
   // The inliner's exceptions are in no header, so each feature is tried. `settings` are processors
@@ -84,16 +93,6 @@ public:
       }
   }
 
-  const StringRef label;
-  const Triple triple;
-
-private:
-#if LLVM_VERSION_MAJOR >= 21
-  const Triple &key() const { return triple; }
-#else
-  const std::string &key() const { return triple.str(); }
-#endif
-
   Words names(const FeatureBitArray &bits) const {
     Words found;
     for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures())
@@ -101,6 +100,16 @@ private:
         found.push_back(feature.Key);
     return found;
   }
+
+  const StringRef label;
+  const Triple triple;
+
+private:
+#if LLVM_VERSION_MAJOR >= 22
+  const Triple &key() const { return triple; }
+#else
+  const std::string &key() const { return triple.str(); }
+#endif
 
   bool tryInlining(const SubtargetFeatureKV &feature, StringRef cpu, StringRef prefix) const {
     std::unique_ptr<TargetMachine> machine(
@@ -127,7 +136,9 @@ private:
       return machine->getTargetTransformInfo(*callee).areInlineCompatible(caller, callee);
     };
     if (inlines(without, with))
-      say(inlines(with, without) ? "inlining-ignores" : "inlining-inverts", feature.Key);
+      say("inlining", inlines(with, without) ? "ignores" : "inverts", {feature.Key});
+    else if (triple.isARM() && !inlines(with, without))
+      say("inlining", "matches", {feature.Key});
     return true;
   }
 
@@ -135,26 +146,65 @@ private:
   std::unique_ptr<MCSubtargetInfo> info;
 };
 
+#if LLVM_VERSION_MAJOR == 18
+// This release keeps its list of extensions out of the headers, so the parser is asked.
 void riscv() {
   BackEnd back("riscv", "riscv64-unknown-linux-gnu");
-  auto extensions = [&](ArrayRef<RISCVSupportedExtension> listed, const std::string &prefix) {
-    for (const RISCVSupportedExtension &each : listed)
-      back.say("extension", each.name,
-               {utostr(each.version.major), utostr(each.version.minor), prefix + each.name});
+  Words flags{"i"};
+  for (const SubtargetFeatureKV &feature : back.features())
+    flags.push_back(feature.Key);
+  for (StringRef flag : flags) {
+    if (!RISCVISAInfo::isSupportedExtensionFeature(flag))
+      continue;
+    StringRef name = flag;
+    if (name.consume_front("experimental-"))
+      back.say("experimental", "all", {name.str()});
+    const unsigned mostVersion = 12;
+    for (unsigned major = 0; major <= mostVersion; ++major)
+      for (unsigned minor = 0; minor <= mostVersion; ++minor)
+        if (RISCVISAInfo::isSupportedExtension(name, major, minor))
+          back.say("version", name, {utostr(major) + "p" + utostr(minor)});
+    Words implied;
+    if (auto isa = RISCVISAInfo::parseFeatures(32, {"+" + flag.str()})) {
+      for (const auto &[other, version] : (*isa)->getExtensions())
+        if (other != name && other != "i" && !(name == "zce" && other == "zcf"))
+          implied.push_back(other);
+    } else {
+      // It cannot stand alone, so the back end's implications serve.
+      consumeError(isa.takeError());
+      for (const SubtargetFeatureKV &feature : back.features())
+        if (feature.Key == flag)
+          implied = back.names(feature.Implies);
+    }
+    back.say("extension", name, implied);
+  }
+}
+#else
+void riscv() {
+  BackEnd back("riscv", "riscv64-unknown-linux-gnu");
+  auto extensions = [&](ArrayRef<RISCVSupportedExtension> listed) {
+    for (const RISCVSupportedExtension &each : listed) {
+      back.say("extension", each.name);
+      back.say("version", each.name,
+               {utostr(each.version.major) + "p" + utostr(each.version.minor)});
+    }
   };
-  extensions(SupportedExtensions, "");
-  extensions(SupportedExperimentalExtensions, "experimental-");
+  extensions(SupportedExtensions);
+  extensions(SupportedExperimentalExtensions);
+  for (const RISCVSupportedExtension &each : SupportedExperimentalExtensions)
+    back.say("experimental", "all", {each.name});
   for (const ImpliedExtsEntry &each : ImpliedExts)
-    back.say("implication", each.name, {each.implied});
+    back.say("extension", each.name, {each.implied});
   for (const RISCVProfile &each : SupportedProfiles)
     back.say("profile", each.name, {each.isa});
   for (const RISCVProfile &each : SupportedExperimentalProfiles)
     back.say("profile", each.name, {each.isa});
 }
+#endif
 
 void x86() {
   BackEnd back("x86", "x86_64-unknown-linux-gnu");
-#define X86_FEATURE(ENUM, NAME) back.say("selectable", NAME);
+#define X86_FEATURE(ENUM, NAME) back.say("selectable", "all", {NAME});
 #define X86_MICROARCH_LEVEL(...)
 #include <llvm/TargetParser/X86TargetParser.def>
   for (const SubtargetSubTypeKV &cpu : back.processors()) {
@@ -175,22 +225,37 @@ void x86() {
   back.sayInliningExceptions({{"x86-64", ""}});
 }
 
+#if LLVM_VERSION_MAJOR == 18
+std::string featureOf(const AArch64::ExtensionInfo &extension) {
+  return extension.Feature.substr(1).str();
+}
+
+Words modifiersOf(const AArch64::ExtensionInfo &extension) { return {extension.Name.str()}; }
+#else
+std::string featureOf(const AArch64::ExtensionInfo &extension) {
+  return extension.PosTargetFeature.substr(1).str();
+}
+
+Words modifiersOf(const AArch64::ExtensionInfo &extension) {
+  if (extension.UserVisibleName.empty())
+    return {};
+  return {extension.UserVisibleName.str(), extension.Alias.value_or("").str()};
+}
+#endif
+
 void aarch64() {
   BackEnd back("aarch64", "aarch64-unknown-linux-gnu");
-  for (const AArch64::ExtensionInfo &extension : AArch64::Extensions) {
-    if (extension.UserVisibleName.empty())
-      continue;
-    std::string feature = extension.PosTargetFeature.drop_front().str();
-    back.say("selectable", feature);
-    back.say("modifier", extension.UserVisibleName, {feature});
-    if (extension.Alias && !extension.Alias->empty())
-      back.say("modifier", *extension.Alias, {feature});
-  }
+  for (const AArch64::ExtensionInfo &extension : AArch64::Extensions)
+    for (const std::string &modifier : modifiersOf(extension))
+      if (!modifier.empty() && !featureOf(extension).empty()) {
+        back.say("selectable", "all", {featureOf(extension)});
+        back.say("modifier", modifier, {featureOf(extension)});
+      }
   auto featuresOf = [](const AArch64::ArchInfo &arch, const AArch64::ExtensionBitset &extensions) {
     Words found{arch.ArchFeature.drop_front().str()};
     for (const AArch64::ExtensionInfo &extension : AArch64::Extensions)
-      if (extensions.test(extension.ID))
-        found.push_back(extension.PosTargetFeature.drop_front().str());
+      if (extensions.test(extension.ID) && !featureOf(extension).empty())
+        found.push_back(featureOf(extension));
     return found;
   };
   for (const AArch64::ArchInfo *arch : AArch64::ArchInfos)
@@ -199,9 +264,48 @@ void aarch64() {
     back.say("granted", cpu.Name, featuresOf(cpu.Arch, cpu.getImpliedExtensions()));
     back.say("granted", cpu.Name, featuresOf(cpu.Arch, cpu.Arch.DefaultExts));
   }
-  for (const AArch64::Alias &alias : AArch64::CpuAliases)
-    back.say("alias", alias.AltName, {alias.Name.str()});
+  for (auto [alias, name] : AArch64::CpuAliases)
+    back.say("alias", alias, {name.str()});
   back.sayInliningExceptions({{"generic", ""}});
+}
+
+Words enabledBy(const std::vector<StringRef> &flags) {
+  Words enabled;
+  for (StringRef flag : flags)
+    if (flag.consume_front("+"))
+      enabled.push_back(flag.str());
+  return enabled;
+}
+
+void arm() {
+  BackEnd back("arm", "arm-unknown-none-eabi");
+  auto featuresOf = [](ARM::FPUKind fpu, uint64_t extensions) {
+    std::vector<StringRef> flags;
+    ARM::getFPUFeatures(fpu, flags);
+    ARM::getExtensionFeatures(extensions, flags);
+    return enabledBy(flags);
+  };
+  for (const ARM::FPUName &fpu : ARM::FPUNames)
+    if (fpu.ID != ARM::FK_INVALID)
+      back.say("fpu", fpu.Name, featuresOf(fpu.ID, ARM::AEK_NONE));
+  for (const auto &arch : ARM::ARMArchNames) {
+    if (arch.ID == ARM::ArchKind::INVALID)
+      continue;
+    back.say("architecture", arch.Name, featuresOf(ARM::FK_NONE, arch.ArchBaseExtensions));
+    back.say("default-fpu", arch.Name, {ARM::getFPUName(arch.DefaultFPU).str()});
+  }
+  for (const auto &cpu : ARM::CPUNames) {
+    if (cpu.ArchID == ARM::ArchKind::INVALID)
+      continue;
+    StringRef arch = ARM::getArchName(cpu.ArchID);
+    ARM::FPUKind fpu = ARM::getDefaultFPU(cpu.Name, cpu.ArchID);
+    back.say("architecture-of", cpu.Name, {arch.str()});
+    back.say("default-fpu", cpu.Name, {ARM::getFPUName(fpu).str()});
+    back.say("granted", cpu.Name, featuresOf(fpu, ARM::getDefaultExtensions(cpu.Name, cpu.ArchID)));
+    if (cpu.Default)
+      back.say("default-processor", arch, {cpu.Name.str()});
+  }
+  back.sayInliningExceptions({{"generic", ""}, {"generic", "+thumb-mode,"}});
 }
 
 void amdgcn() {
@@ -213,7 +317,7 @@ void amdgcn() {
     AMDGPU::fillAMDGPUFeatureMap(cpu, back.triple, features);
     Words granted;
     for (StringRef feature : features.keys()) {
-      back.say("selectable", feature);
+      back.say("selectable", "all", {feature.str()});
       granted.push_back(feature.str());
     }
     back.say("granted", cpu, granted);
@@ -225,7 +329,8 @@ void amdgcn() {
       settings.push_back("xnack");
     if (AMDGPU::getArchAttrAMDGCN(kind) & AMDGPU::FEATURE_SRAMECC)
       settings.push_back("sramecc");
-    back.say("gpu", canonical, settings);
+    back.say("gpu-settings", canonical, settings);
+    back.say("gpu-number", canonical);
   }
   back.sayInliningExceptions(
       {{"gfx700", "+wavefrontsize64,"}, {"gfx900", "+wavefrontsize64,"}, {"gfx1030", ""}});
@@ -236,13 +341,19 @@ void r600() {
   SmallVector<StringRef> cpus;
   AMDGPU::fillValidArchListR600(cpus);
   for (StringRef cpu : cpus)
-    back.say("gpu", AMDGPU::getArchNameR600(AMDGPU::parseArchR600(cpu)));
+    back.say("gpu-number", AMDGPU::getArchNameR600(AMDGPU::parseArchR600(cpu)));
 }
 
-void libcalls(StringRef label, StringRef triple) {
-  for (const char *name : lto::LTO::getRuntimeLibcallSymbols(Triple(triple)))
-    if (name && *name)
-      outs() << "lto\tlibcall\t" << name << '\t' << label << '\n';
+void libcalls(StringRef label, [[maybe_unused]] StringRef triple) {
+#if LLVM_VERSION_MAJOR == 18
+  auto names = lto::LTO::getRuntimeLibcallSymbols();
+#else
+  auto names = lto::LTO::getRuntimeLibcallSymbols(Triple(triple));
+#endif
+  // A name that begins with a control character matches no symbol.
+  for (const char *name : names)
+    if (name && isPrint(*name))
+      outs() << "calls\truntime\t" << label << '\t' << name << '\n';
 }
 
 void libraryFunctions() {
@@ -251,7 +362,7 @@ void libraryFunctions() {
     all.setAvailable(LibFunc(number));
     StringRef name = TargetLibraryInfo(all).getName(LibFunc(number));
     if (!name.empty())
-      outs() << "library\tfunction\t" << name << '\n';
+      outs() << "calls\tlibrary\tall\t" << name << '\n';
   }
 }
 
@@ -266,6 +377,7 @@ int main() {
   riscv();
   x86();
   aarch64();
+  arm();
   amdgcn();
   r600();
   libraryFunctions();

@@ -4,7 +4,10 @@ use std::process::Command;
 #[ignore = "needs clang and llvm-dev 19 and 22"]
 fn the_committed_tables_match_the_installed_toolchains() {
     let generator = env!("CARGO_BIN_EXE_subtarget-tables");
-    let done = Command::new(generator).arg("--check").output().unwrap();
+    let done = Command::new(generator)
+        .args(["--check", "19", "22"])
+        .output()
+        .unwrap();
     assert!(
         done.status.success(),
         "run `cargo run -p subtarget-tables`:\n{}",

@@ -1,5 +1,8 @@
 //! `subtarget abi`.
 
+use std::ffi::OsString;
+
+use subtarget_link::CompileCommand;
 use subtarget_proto::v1::{ComputeTargetAbiRequest, ComputeTargetAbiResponse};
 
 use crate::failure::{Result, Verdict};
@@ -8,11 +11,12 @@ use crate::query;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Such as riscv64-linux-gnu
-    #[arg(long)]
-    triple: String,
+    /// LLVM's or Rust's, such as riscv64-linux-gnu; with a command, the compiler's default target,
+    /// and the compiler is then not run
+    #[arg(long, required_unless_present = "command")]
+    triple: Option<String>,
 
-    /// As -mcpu; for AMDGPU a target ID, such as gfx90a:xnack+
+    /// As -mcpu, such as cortex-a72+nocrypto; for AMDGPU a target ID, such as gfx90a:xnack+
     #[arg(long)]
     cpu: Option<String>,
 
@@ -20,7 +24,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
 
-    /// A RISC-V ISA string or profile, as -march
+    /// As -march, such as rv64gc or armv8.2-a+sve
     #[arg(long)]
     arch: Option<String>,
 
@@ -30,17 +34,36 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     query: query::Options,
+
+    /// gcc, clang or rustc with its arguments; it is asked for its defaults, and compiles nothing
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["cpu", "arch", "abi"])]
+    command: Vec<OsString>,
 }
 
 pub(crate) fn run(options: Options) -> Result<Verdict> {
-    let request = ComputeTargetAbiRequest {
+    let mut request = ComputeTargetAbiRequest {
         toolchain: options.query.toolchain(),
-        triple: options.triple,
+        triple: options.triple.clone().unwrap_or_default(),
         cpu: options.cpu.unwrap_or_default(),
         features: options.features,
         arch: options.arch.unwrap_or_default(),
         abi: options.abi.unwrap_or_default(),
+        ..Default::default()
     };
+    if !options.command.is_empty() {
+        let command = CompileCommand::new(&options.command)?;
+        let described = match &options.triple {
+            Some(triple) => command.as_written(triple),
+            None => command.as_expanded(),
+        };
+        let implied = described
+            .llvm_release
+            .map(|release| format!("llvm-{release}"));
+        request.toolchain = options.query.toolchain_or(implied);
+        request.triple = described.compiler.triple;
+        request.command = described.compiler.command;
+        request.expansion = described.compiler.expansion;
+    }
     let response = options.query.backend()?.ask(request, &[])?;
     let verdict = Verdict::of(&response.diagnostics);
     options
@@ -60,6 +83,7 @@ fn describe(response: &ComputeTargetAbiResponse, report: &mut Report) {
             ("abi", &response.abi),
             ("isa", &response.arch),
             ("features", &features),
+            ("options", &response.options.join(" ")),
             ("e_flags", &format!("{:#x}", response.elf_flags)),
             ("fingerprint", &response.fingerprint),
         ]);

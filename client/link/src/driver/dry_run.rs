@@ -6,17 +6,17 @@ use std::os::unix::ffi::OsStrExt;
 use crate::response_file::{self, SyntaxError};
 
 /// A program and its arguments.
-pub(super) type Job = Vec<Vec<u8>>;
+pub(crate) type Job = Vec<Vec<u8>>;
 
 #[derive(Debug, Default)]
-pub(super) struct DryRun {
-    pub(super) jobs: Vec<Job>,
+pub(crate) struct DryRun {
+    pub(crate) jobs: Vec<Job>,
     /// The other lines.
     remarks: Vec<Vec<u8>>,
 }
 
 impl DryRun {
-    pub(super) fn parse(mut text: &[u8]) -> Result<Self, SyntaxError> {
+    pub(crate) fn parse(mut text: &[u8]) -> Result<Self, SyntaxError> {
         let mut run = Self::default();
         while !text.is_empty() {
             let (line, rest) = text.split_at(line_length(text));
@@ -31,20 +31,28 @@ impl DryRun {
     }
 
     /// The rest of the first remark that begins with `label`.
-    pub(super) fn remark(&self, label: &str) -> Option<&OsStr> {
+    pub(crate) fn remark(&self, label: &str) -> Option<&OsStr> {
         let mut remarks = self.remarks.iter();
         let rest = remarks.find_map(|remark| remark.strip_prefix(label.as_bytes()));
         rest.map(OsStr::from_bytes)
     }
 
+    /// The triple that the driver builds for; empty if it does not say.
+    pub(crate) fn target(&self) -> String {
+        self.remark("Target: ")
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
     /// The value of an option with which GCC was configured, such as `--target=`.
-    pub(super) fn configured(&self, option: &str) -> Option<&str> {
+    pub(crate) fn configured(&self, option: &str) -> Option<&str> {
         let mut options = self.remark("Configured with: ")?.to_str()?.split(' ');
         options.find_map(|word| word.strip_prefix(option))
     }
 
     /// "22.1.8" for `compiler` "clang" and the remark "Debian clang version 22.1.8 (1)".
-    pub(super) fn version_of(&self, compiler: &str) -> Option<&str> {
+    pub(crate) fn version_of(&self, compiler: &str) -> Option<&str> {
         let label = format!("{compiler} version ");
         let mut remarks = self
             .remarks
@@ -53,7 +61,7 @@ impl DryRun {
         remarks.find_map(|remark| remark.split_once(&label)?.1.split(' ').next())
     }
 
-    pub(super) fn errors(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn errors(&self) -> impl Iterator<Item = String> {
         let remarks = self
             .remarks
             .iter()

@@ -17,7 +17,7 @@ const OPTIMIZE_NONE: u64 = 37;
 const STRICT_FP: u64 = 54;
 const BY_REF: u64 = 69;
 
-enum Attribute {
+pub(super) enum Attribute {
     Plain(u64),
     /// An attribute with a number or a type.
     Valued(u64, u64),
@@ -30,7 +30,7 @@ enum Attribute {
 impl Attribute {
     /// Each attribute begins with a number for its form.
     #[inline(always)]
-    fn read<'a>(operands: &mut impl Fields<'a>) -> Result<Option<Self>> {
+    pub(super) fn read<'a>(operands: &mut impl Fields<'a>) -> Result<Option<Self>> {
         let Some(form) = operands.next() else {
             return Ok(None);
         };

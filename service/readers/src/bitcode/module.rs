@@ -155,6 +155,10 @@ impl<'a> Module<'a> {
         }
     }
 
+    pub(super) fn budget(&self) -> &'a Budget {
+        self.block.budget
+    }
+
     pub(super) fn is_thin(&self) -> bool {
         self.locate(block_id::THIN_SUMMARY).is_some()
     }

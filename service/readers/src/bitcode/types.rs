@@ -9,6 +9,7 @@ use super::table::{Role, Table};
 use super::{block_id, narrow};
 use crate::budget::Budget;
 use crate::error::{Result, bail};
+use crate::ir::assumptions::{Header, Values};
 
 const COUNT: u32 = 1;
 const DOUBLE: u32 = 4;
@@ -68,6 +69,47 @@ impl<'a> TypeTable<'a> {
         };
         let [_is_variadic, _result] = operands.require()?;
         operands.into_values(self.budget)
+    }
+
+    /// What a function type passes and returns.
+    pub(super) fn header(&mut self, signature: u64) -> Result<Header> {
+        let (FUNCTION, mut operands) = self.table.get(signature)? else {
+            bail!("invalid bitcode: a function's type is not that of a function");
+        };
+        let [is_variadic, result] = operands.require()?;
+        let parameters = operands.into_values(self.budget)?;
+        Ok(Header {
+            result: self.values_in(vec![result])?,
+            parameters: self.values_in(parameters)?,
+            is_variadic: is_variadic != 0,
+            ..Header::default()
+        })
+    }
+
+    fn values_in(&mut self, mut pending: Vec<u64>) -> Result<Values> {
+        let mut found = Values::default();
+        while let Some(number) = pending.pop() {
+            let (code, mut operands) = self.table.get(number)?;
+            match code {
+                // The budget ends a cycle.
+                ARRAY | STRUCT => {
+                    pending.extend(operands.into_values(self.budget)?.into_iter().skip(1))
+                }
+                VECTOR => {
+                    let [lanes, element] = operands.require()?;
+                    if operands.next().is_none_or(|is_scalable| is_scalable == 0) {
+                        let bits = match self.table.get(element)? {
+                            (INTEGER, mut operands) => operands.next(),
+                            (code, _) => float_bits(code),
+                        };
+                        found = found.and(Values::vector(lanes, bits.unwrap_or(0)));
+                    }
+                }
+                _ if float_bits(code).is_some() => found = found.and(Values::FLOAT),
+                _ => {}
+            }
+        }
+        Ok(found)
     }
 
     /// Copies a type to `types`, with all that it consists of.
@@ -133,6 +175,17 @@ impl<'a> TypeTable<'a> {
             Some(name) => String::from_utf8_lossy(&name).into_owned(),
             None => number.to_string(),
         })
+    }
+}
+
+/// For the floats that go in a vector register, if there is one.
+fn float_bits(code: u32) -> Option<u64> {
+    match code {
+        10 | 23 => Some(16),
+        3 => Some(32),
+        DOUBLE => Some(64),
+        14 => Some(128),
+        _ => None,
     }
 }
 

@@ -97,6 +97,7 @@ impl<'a> Scanner<'a, '_, '_> {
     fn signature(&mut self, is_declaration: bool) -> Result<(Name<'a>, Option<usize>)> {
         let mut global = Global::new(Default::default(), GlobalKind::Function);
         let mut is_kernel = false;
+        let start = self.lexer.position();
         let name = loop {
             match self.lexer.next_whole()? {
                 Token::Global(name) => break name,
@@ -110,6 +111,9 @@ impl<'a> Scanner<'a, '_, '_> {
                 _ => {}
             }
         };
+        self.outline
+            .headers
+            .push((self.outline.globals.len(), start));
         self.outline.globals.push(Global {
             name: name.spelling(),
             is_declaration,
@@ -148,6 +152,7 @@ impl<'a> Scanner<'a, '_, '_> {
                 list.add_string(strings.intern(&key), strings.intern(&value));
             }
             Token::Word(b"section" | b"partition" | b"gc") => drop(self.lexer.expect_string()?),
+            Token::Word(b"vscale_range") => self.outline.vscale_ranges.push(self.lexer.position()),
             Token::Word(word) => keyword(word)
                 .into_iter()
                 .for_each(|it| list.add_keyword(it)),

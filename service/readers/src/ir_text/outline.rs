@@ -21,6 +21,10 @@ pub(super) struct Outline<'a> {
     pub(super) assembly: Vec<u8>,
     pub(super) globals: Vec<Global<'a>>,
     pub(super) definitions: Vec<Definition<'a>>,
+    /// For each function, its position in `globals` and the offset after `define` or `declare`.
+    pub(super) headers: Vec<(usize, usize)>,
+    /// The offset after each `vscale_range`.
+    pub(super) vscale_ranges: Vec<usize>,
     pub(super) resolvers: HashSet<Identity<'a>>,
     /// The groups of which a link keeps every copy.
     pub(super) undeduplicated: HashSet<Cow<'a, [u8]>>,

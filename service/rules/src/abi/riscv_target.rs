@@ -1,8 +1,8 @@
 //! The part of resolving a target that only RISC-V has: ISA strings, widths and a choice of ABIs.
 
 use super::{Fatal, Resolver, TargetAbi};
-use crate::arch::Subtarget;
 use crate::arch::riscv::{Abi, Convention, Isa, Xlen};
+use crate::arch::{Subtarget, split_modifiers};
 use crate::tables::Flag;
 use crate::wording::{listed, quoted};
 use crate::{Code, Diagnostic, Severity, Text, text};
@@ -10,10 +10,15 @@ use crate::{Code, Diagnostic, Severity, Text, text};
 impl Resolver<'_> {
     pub(super) fn resolve_riscv(&mut self, xlen: Xlen) -> Result<TargetAbi, Fatal> {
         let mut flags = self.arch_flags(xlen)?;
+        let (cpu, modified) = self.named()?;
+        flags.extend(modified);
         flags.extend(self.flags());
-        let subtarget = self.subtarget(self.query.cpu, &flags);
+        let mut subtarget = self.subtarget(cpu, &flags);
         self.check_width(xlen, &subtarget);
         let isa = Isa::of_features(self.toolchain, xlen, subtarget.features);
+        if self.spelling.closes_isa {
+            subtarget.features |= isa.features();
+        }
         for conflict in isa.conflicts() {
             let error = Diagnostic::error(Code::ExtensionConflict, text![conflict]);
             self.diagnostics.push(error.with_help(conflict.remedy()));
@@ -28,7 +33,7 @@ impl Resolver<'_> {
     }
 
     fn arch_flags(&self, xlen: Xlen) -> Result<Vec<Flag<'static>>, Fatal> {
-        let arch = self.query.arch;
+        let (arch, _) = split_modifiers(&self.spelling.arch);
         if arch.is_empty() {
             return Ok(Vec::new());
         }
@@ -67,7 +72,7 @@ impl Resolver<'_> {
         } else {
             text![" gives no register width"]
         };
-        let flagged = if self.query.features.is_empty() {
+        let flagged = if self.spelling.flags.is_empty() {
             ""
         } else {
             " with these features"
@@ -82,11 +87,9 @@ impl Resolver<'_> {
             convention: Convention::default_for(isa),
         };
         let abi = self.asked_abi(isa).unwrap_or_else(|why| {
-            let (asked, instead) = (quoted(self.query.abi), default.name());
+            let (asked, instead) = (quoted(self.spelling.abi), default.name());
             let message = text!["the ABI ", asked, why, "; ", instead, " is used instead"];
-            let warning = Diagnostic::warning(Code::AbiIgnored, message);
-            self.diagnostics
-                .push(warning.with_help(text!["use -mabi=", instead]));
+            self.ignore_abi(message, text!["use -mabi=", instead]);
             None
         });
         let abi = abi.unwrap_or(default);
@@ -112,10 +115,10 @@ impl Resolver<'_> {
 
     /// The error says why the back end passes over the ABI.
     fn asked_abi(&self, isa: &Isa) -> Result<Option<Abi>, Text> {
-        if self.query.abi.is_empty() {
+        if self.spelling.abi.is_empty() {
             return Ok(None);
         }
-        match Abi::parse(self.query.abi) {
+        match Abi::parse(self.spelling.abi) {
             None => Err(text![
                 " is none of ",
                 listed(Abi::all(isa.xlen()).map(Abi::name))

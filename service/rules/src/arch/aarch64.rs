@@ -1,12 +1,15 @@
 //! AArch64.
 
 use super::Triple;
-use crate::tables::{FeatureSet, Vocabulary};
-use crate::wording::{did_you_mean, quoted};
-use crate::{Text, Toolchain, text};
+use crate::tables::{BackEnd, FeatureSet, Vocabulary};
 
 /// `crypto` is another name for `aes` and `sha2`, which processors list instead.
 pub(super) const NOT_REQUIREMENTS: &[&str] = &["crypto"];
+
+#[rustfmt::skip]
+pub(super) const HARMLESS: &[&str] = &[
+    "brbe", "bti", "perfmon", "predres", "ras", "rasv2", "spe", "spe-eef", "specres2", "ssbs", "tlbiw",
+];
 
 const SVE2_SHORTHANDS: [(&str, &str); 4] = [
     ("sve2-aes", "sve-aes"),
@@ -37,47 +40,39 @@ pub(crate) fn abi(triple: &Triple) -> &'static str {
     ABIS[usize::from(triple.is_darwin())]
 }
 
-/// The features of a processor or an architecture with additions, such as `armv8.2-a+sve`.
-pub(crate) fn offered_by(toolchain: Toolchain, name: &str) -> Result<FeatureSet, Text> {
-    let tables = toolchain.tables();
-    let find = |rows: &[(&str, FeatureSet)], name: &str| {
-        let row = rows.iter().find(|row| row.0 == name);
-        row.map(|row| row.1)
-    };
-    let mut parts = name.split('+');
-    let base = parts.next().unwrap_or_default();
-    let architectures = tables.aarch64_architectures;
-    let known = tables.aarch64.offered_by(base);
-    let mut offered = known.or_else(|| find(architectures, base)).ok_or_else(|| {
-        let processors = tables.aarch64.processor_names().iter().copied();
-        let names = processors.chain(architectures.iter().map(|row| row.0));
-        text![
-            "it is no AArch64 processor or architecture",
-            did_you_mean(base, names)
-        ]
-    })?;
-    for part in parts {
-        offered |= find(tables.aarch64_modifiers, part).ok_or_else(|| {
-            if part.starts_with("no") {
-                return text![
-                    quoted(part),
-                    " removes an extension; start from less, and add"
-                ];
-            }
-            let names = tables.aarch64_modifiers.iter().map(|row| row.0);
-            text![
-                quoted(part),
-                " is no extension to add",
-                did_you_mean(part, names)
-            ]
-        })?;
+/// What follows a `+` in `-march` or `-mcpu`, applied to `features`.
+pub(super) fn modified(
+    back_end: &BackEnd,
+    features: FeatureSet,
+    modifier: &str,
+) -> Option<FeatureSet> {
+    let vocabulary = &back_end.features;
+    let feature = |name| back_end.rows.value("modifier", name);
+    let has = |name| vocabulary.has(features, name);
+    Some(match modifier {
+        "crypto" if has("v8.4a") => vocabulary.enable(features, &["crypto", "sha3", "sm4"]),
+        "nocrypto" => vocabulary.disable(features, &["aes", "sha2", "sm4"]),
+        "fp16" if has("v8.4a") && !has("v9a") => vocabulary.enable(features, &["fp16fml"]),
+
+        _ if let Some(name) = feature(modifier) => vocabulary.enable(features, &[name]),
+        _ => vocabulary.disable(features, &[feature(modifier.strip_prefix("no")?)?]),
+    })
+}
+
+/// The length of a processor's SVE vectors, where it is known.
+pub(crate) fn sve_bits(cpu: &str) -> Option<u32> {
+    let is_in = |families: &[&str]| families.iter().any(|family| cpu.starts_with(family));
+    match cpu {
+        "a64fx" => Some(512),
+        "fujitsu-monaka" | "neoverse-v1" => Some(256),
+        "cobalt-100" | "gb10" | "grace" | "olympus" => Some(128),
+        _ => is_in(&["c1-", "cortex-", "neoverse-n", "neoverse-v"]).then_some(128),
     }
-    Ok(with_wider_meanings(&tables.aarch64.features, offered))
 }
 
 /// Adds the names that hold in fact. From Armv8.4 on, clang takes two to mean more than the back
 /// end does, and `sve2-X` has become short for `sve2` with `sve-X`.
-fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureSet) -> FeatureSet {
+pub(super) fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureSet) -> FeatureSet {
     let given = offered;
     let has = |name| vocabulary.has(given, name);
     if has("v8.4a") && has("crypto") {

@@ -183,9 +183,13 @@ pub(crate) fn parse_target_id(
     Ok((cpu, flags))
 }
 
-pub(super) fn with_one_wave_size(vocabulary: &Vocabulary, given: FeatureSet) -> FeatureSet {
+pub(super) fn with_wave_size(
+    vocabulary: &Vocabulary,
+    given: FeatureSet,
+    keeps_one: bool,
+) -> FeatureSet {
     let set = |names: &[&str]| vocabulary.set(names);
-    let features = if given.is_empty() {
+    let features = if given.is_empty() && keeps_one {
         set(&["southern-islands"])
     } else {
         given
@@ -196,7 +200,7 @@ pub(super) fn with_one_wave_size(vocabulary: &Vocabulary, given: FeatureSet) -> 
     let both = wave32 | wave64;
     match features & both {
         sizes if sizes.is_empty() => features | native,
-        sizes if sizes == both => {
+        sizes if sizes == both && keeps_one => {
             let is_gfx1250 = vocabulary.has(features, "gfx1250-insts");
             let kept = if is_gfx1250 { wave64 } else { native };
             let permissive = set(&["assembler-permissive-wavesize"]);

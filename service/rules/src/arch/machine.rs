@@ -13,10 +13,13 @@ const EM_AARCH64: u16 = 183;
 const EM_AMDGPU: u16 = 224;
 pub(super) const EM_RISCV: u16 = 243;
 
-const WITH_RULES: [&str; 7] = [
+const WITH_RULES: [&str; 10] = [
     "aarch64",
     "aarch64_be",
     "amdgcn",
+    "arm",
+    "armeb",
+    "i386",
     "r600",
     "riscv32",
     "riscv64",
@@ -121,7 +124,7 @@ impl<'a> Machine<'a> {
                 "aarch64" if triple.has_narrow_pointers() => "aarch64_32",
                 "x86_64h" => "x86_64",
                 "arm64e" | "arm64ec" => "aarch64",
-                "i486" | "i586" | "i686" => "i386",
+                "i486" | "i586" | "i686" | "i786" => "i386",
                 "ppc" => "powerpc",
                 "ppc64" => "powerpc64",
                 "ppc64le" => "powerpc64le",
@@ -152,20 +155,13 @@ impl<'a> Machine<'a> {
             Some("aarch64" | "aarch64_be" | "aarch64_32") => Ok(Target::Aarch64),
             Some("amdgcn") => Ok(Target::Amdgcn),
             Some("arm" | "armeb") => Ok(Target::Arm),
+            Some("i386") => Ok(Target::I386),
             Some("r600") => Ok(Target::R600),
             Some("riscv32") => Ok(Target::Riscv(Xlen::Rv32)),
             Some("riscv64") => Ok(Target::Riscv(Xlen::Rv64)),
             Some("x86_64" | "x32") => Ok(Target::X86_64),
             _ => Err(self.refusal()),
         }
-    }
-
-    pub(crate) fn target_with_tables(self) -> Result<Target, Refusal> {
-        let target = self.target()?;
-        target
-            .has_tables()
-            .then_some(target)
-            .ok_or_else(|| self.refusal())
     }
 
     fn refusal(self) -> Refusal {
@@ -188,19 +184,16 @@ impl<'a> Machine<'a> {
     /// The runtime library calls that code generation may emit, so that LTO keeps them in reach.
     /// They are those of the machine's usual system: GNU/Linux, or HSA.
     pub(crate) fn runtime_calls(self, toolchain: Toolchain) -> impl Iterator<Item = &'static str> {
-        let groups = toolchain.tables().libcalls;
+        let calls = &toolchain.tables().calls;
         let name = match self.name() {
             Some("x32") => "x86_64",
             Some("aarch64_be" | "aarch64_32") => "aarch64",
             Some("armeb") => "arm",
             Some(name @ ("amdgcn" | "r600")) => name,
-            Some(name) if groups.iter().any(|all| all.architectures.contains(&name)) => name,
+            Some(name) if calls.has("runtime", name) => name,
             _ => "other",
         };
-        let own = groups
-            .iter()
-            .filter(move |group| group.architectures.contains(&name));
-        own.flat_map(|group| group.names.split_ascii_whitespace())
+        calls.values("runtime", name)
     }
 }
 

@@ -1,6 +1,6 @@
 //! From a triple, a processor and flags to the features that the back end ends up with.
 
-use super::{Target, Triple, aarch64, amdgpu, x86};
+use super::{Target, Triple, aarch64, amdgpu, arm, x86};
 use crate::Toolchain;
 use crate::summary::{FunctionGroup, IrSummary, Str};
 use crate::tables::{FeatureSet, Flag};
@@ -24,12 +24,13 @@ impl Target {
     ) -> &'a str {
         match (self, cpu) {
             (Self::Riscv(xlen), "" | "generic") => xlen.generic_cpu(),
-            (Self::X86_64, "") => "generic",
+            (Self::Arm | Self::I386 | Self::X86_64, "") => "generic",
             (Self::Aarch64, "") => aarch64::default_cpu(triple),
             (
                 Self::Aarch64
                 | Self::Amdgcn
                 | Self::Arm
+                | Self::I386
                 | Self::R600
                 | Self::Riscv(_)
                 | Self::X86_64,
@@ -49,13 +50,17 @@ impl Target {
         let back_end = self.back_end(toolchain);
         let vocabulary = &back_end.features;
         let implicit: &[&str] = match self {
+            Self::I386 => &["32bit-mode"],
             Self::X86_64 => x86::implicit_features(triple),
             Self::Aarch64 if cpu.is_empty() && flags.is_empty() => &["v8a"],
             Self::Aarch64 | Self::Amdgcn | Self::Arm | Self::R600 | Self::Riscv(_) => &[],
         };
         let cpu = self.processor_name(toolchain, triple, cpu);
         let mut features = back_end.processor_features(cpu, cpu);
-        features |= vocabulary.with_implied(vocabulary.set(implicit));
+        features = vocabulary.enable(features, implicit);
+        if self == Self::Arm {
+            features |= arm::implicit_features(back_end, triple, cpu);
+        }
         let mut unknown_flags = Vec::new();
         for flag in flags {
             if !vocabulary.apply(&mut features, flag) {
@@ -63,15 +68,19 @@ impl Target {
             }
         }
         match self {
-            Self::X86_64 if toolchain.release().adds_evex512 && x86::wants_evex512(flags) => {
+            Self::I386 | Self::X86_64
+                if toolchain.release().adds_evex512 && x86::wants_evex512(flags) =>
+            {
                 features |= vocabulary.set(&["evex512"]);
             }
-            Self::Amdgcn if toolchain.release().settles_wave_size => {
-                features = amdgpu::with_one_wave_size(vocabulary, features);
+            Self::Amdgcn if toolchain.release().adds_a_wave_size => {
+                let keeps_one = toolchain.release().keeps_one_wave_size;
+                features = amdgpu::with_wave_size(vocabulary, features, keeps_one);
             }
             Self::Aarch64
             | Self::Amdgcn
             | Self::Arm
+            | Self::I386
             | Self::R600
             | Self::Riscv(_)
             | Self::X86_64 => {}
@@ -87,12 +96,29 @@ impl Target {
     /// The features that say which instructions a processor must have. RISC-V has ISA strings
     /// for that instead.
     pub(crate) fn requirable_features(self, toolchain: Toolchain) -> FeatureSet {
-        self.back_end(toolchain).selectable_except(match self {
-            Self::Aarch64 => aarch64::NOT_REQUIREMENTS,
-            Self::Amdgcn => amdgpu::NOT_REQUIREMENTS,
-            Self::X86_64 => x86::NOT_REQUIREMENTS,
-            Self::Arm | Self::R600 | Self::Riscv(_) => &[],
-        })
+        let back_end = self.back_end(toolchain);
+        match self {
+            Self::Aarch64 => back_end.selectable_except(aarch64::NOT_REQUIREMENTS),
+            Self::Amdgcn => back_end.selectable_except(amdgpu::NOT_REQUIREMENTS),
+            Self::Arm => arm::requirable_features(&back_end.features),
+            // Every processor since the Athlon 64 has it, and 32-bit code never uses it.
+            Self::I386 => {
+                back_end.selectable_except(x86::NOT_REQUIREMENTS)
+                    - back_end.features.set(&["64bit"])
+            }
+            Self::X86_64 => back_end.selectable_except(x86::NOT_REQUIREMENTS),
+            Self::R600 | Self::Riscv(_) => FeatureSet::default(),
+        }
+    }
+
+    /// System features and hints: no compiler emits them unasked, or any processor runs them.
+    pub(crate) fn harmless_features(self) -> &'static [&'static str] {
+        match self {
+            Self::Aarch64 => aarch64::HARMLESS,
+            Self::I386 | Self::X86_64 => x86::HARMLESS,
+            Self::Riscv(_) => &["zicbop", "zihintntl", "zihintpause"],
+            Self::Amdgcn | Self::Arm | Self::R600 => &[],
+        }
     }
 }
 

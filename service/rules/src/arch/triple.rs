@@ -79,7 +79,7 @@ const ENVIRONMENTS: &[&str] = &[
 ];
 
 /// A triple with each part in its place. It displays in normal form.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Triple<'a> {
     arch: &'a str,
     vendor: &'a str,
@@ -145,6 +145,24 @@ impl<'a> Triple<'a> {
         self.os
     }
 
+    /// Empty where there is none.
+    pub(crate) fn environment(&self) -> &'a str {
+        self.environment
+    }
+
+    #[must_use]
+    pub(crate) fn with_arch(self, arch: &'a str) -> Self {
+        Self { arch, ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn with_environment(self, environment: &'a str) -> Self {
+        Self {
+            environment,
+            ..self
+        }
+    }
+
     pub(crate) fn is_darwin(&self) -> bool {
         begins_with_any(self.os, DARWIN_SYSTEMS)
     }
@@ -162,7 +180,7 @@ impl<'a> Triple<'a> {
     }
 
     pub(crate) fn target(&self) -> Result<Target, Refusal> {
-        Machine::of_triple(self).target_with_tables()
+        Machine::of_triple(self).target()
     }
 }
 

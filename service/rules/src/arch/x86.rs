@@ -1,10 +1,15 @@
-//! x86-64.
+//! x86-64 and i386.
 
 use super::Triple;
 use crate::tables::Flag;
 
 /// Selectable features that steer code generation and ask nothing of the processor.
 pub(super) const NOT_REQUIREMENTS: &[&str] = &["evex512", "lvi-", "retpoline", "vzeroupper"];
+
+#[rustfmt::skip]
+pub(super) const HARMLESS: &[&str] = &[
+    "cldemote", "hreset", "invpcid", "pconfig", "prfchw", "sgx", "wbnoinvd", "xsaves",
+];
 
 /// The levels of the psABI, in the order of their bits in an ISA-needed note.
 pub(crate) const LEVELS: [&str; 4] = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
@@ -24,6 +29,13 @@ pub(crate) fn wants_evex512(flags: &[Flag]) -> bool {
         .iter()
         .rfind(|flag| flag.name == "avx512f" || (flag.enables && flag.name.starts_with("avx512")));
     last_word.is_some_and(|flag| flag.enables) && flags.iter().all(|flag| flag.name != "evex512")
+}
+
+pub(super) fn abi_of_i386(triple: &Triple) -> &'static str {
+    match triple.os() {
+        "windows" | "uefi" => "win32",
+        _ => "sysv",
+    }
 }
 
 pub(crate) fn abi(triple: &Triple) -> &'static str {

@@ -7,7 +7,7 @@ use crate::finding::{Blame, Conflict, Finding};
 use crate::linker::Linker;
 use crate::linker::output::Merger;
 use crate::ordered::OrderedMap;
-use crate::summary::{Body, ElfKind, FileSummary, Module};
+use crate::summary::{AssumptionsByInput, Body, ElfKind, FileSummary, Module};
 use crate::wording::{IS, listed};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
 
@@ -115,6 +115,7 @@ pub(super) struct Analysis<'a> {
     pub(super) machine: Machine<'a>,
     pub(super) target: Target,
     pub(super) blame: Blame,
+    pub(super) assumptions: AssumptionsByInput<'a>,
 }
 
 impl<'a> Analysis<'a> {
@@ -123,13 +124,15 @@ impl<'a> Analysis<'a> {
         toolchain: Toolchain,
         machine: Machine<'a>,
         modules: &[Module],
+        assumptions: AssumptionsByInput<'a>,
     ) -> Result<Self, Refusal> {
         Ok(Self {
             linker: Linker::Lld,
             toolchain,
             machine,
-            target: machine.target_with_tables().map_err(about(modules[0]))?,
+            target: machine.target().map_err(about(modules[0]))?,
             blame: Blame::Minority,
+            assumptions,
         })
     }
 
@@ -141,6 +144,7 @@ impl<'a> Analysis<'a> {
             version: self.linker.default_version(self.toolchain),
             z_keywords: &[],
             runtime: Vec::new(),
+            assumptions: self.assumptions,
             toolchain: self.toolchain,
             machine: self.machine,
             target: self.target,

@@ -5,8 +5,8 @@ use crate::arch::Target;
 use crate::finding::Blame;
 pub use crate::linker::output::{Attribute, Section, Value};
 use crate::linker::{Linker, Version, lto};
-use crate::summary::FileSummary;
-use crate::{Diagnostic, Refusal, Severity, Toolchain, text};
+use crate::summary::{AssumptionsByInput, FileSummary};
+use crate::{Code, Diagnostic, Refusal, Severity, Toolchain, text};
 
 /// A diagnostic is an error only if the linker refuses; the other fields are then empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,7 +22,13 @@ pub struct Resolved {
 /// Shared libraries and executables add nothing to the output. Given nothing else, the answer is
 /// about those files themselves.
 pub fn resolve(toolchain: Toolchain, files: &[&FileSummary]) -> Result<Resolved, Refusal> {
-    resolve_for(Linker::default(), None, toolchain, files)
+    resolve_for(
+        Linker::default(),
+        None,
+        toolchain,
+        files,
+        AssumptionsByInput::default(),
+    )
 }
 
 /// As [`resolve`], for any linker. It is taken to have the plugin that bitcode needs.
@@ -31,6 +37,7 @@ pub fn resolve_for(
     version: Option<Version>,
     toolchain: Toolchain,
     files: &[&FileSummary],
+    assumptions: AssumptionsByInput,
 ) -> Result<Resolved, Refusal> {
     let only = |diagnostic| {
         Ok(Resolved {
@@ -49,7 +56,7 @@ pub fn resolve_for(
     if let Some(misread) = lto::misread_width(machine, &modules).filter(|_| linker == Linker::Lld) {
         return only(misread.diagnostic);
     }
-    let analysis = Analysis::of_all(toolchain, machine, &modules)?;
+    let analysis = Analysis::of_all(toolchain, machine, &modules, assumptions)?;
     if let Some(module) = lto::for_other_formats(&modules).next() {
         let why = " is not for an ELF system, and only ELF links have attribute sections";
         return Err(Refusal::unsupported(module.input, text![module, why]));
@@ -72,6 +79,14 @@ pub fn resolve_for(
     if linker.accepts(&output.findings) {
         resolved.elf_flags = output.elf_flags;
         resolved.sections = output.sections;
+        let has_bitcode = modules.iter().any(|module| module.ir().is_some());
+        if analysis.target == Target::Arm && has_bitcode && resolved.sections.is_empty() {
+            let message = "the .ARM.attributes that come from compiling bitcode are not predicted";
+            let note = Diagnostic::note(Code::InputUnverified, message);
+            resolved
+                .diagnostics
+                .push(note.with_help("give objects built without LTO"));
+        }
     }
     for mut finding in output.findings {
         if !linker.fails_over(&finding) {

@@ -1,6 +1,8 @@
 //! The verdict on a link: what the linker loads, whether it accepts that, and whether it is sound.
 
+mod calls;
 mod chains;
+mod compiler_flags;
 mod inputs;
 mod running;
 mod unfollowed;
@@ -21,7 +23,7 @@ use crate::linker::output::Output;
 use crate::linker::resolution::Resolution;
 use crate::linker::units::{self, Unit, UnitKind};
 pub use crate::linker::{Linker, Version};
-use crate::needs::{Baseline, Loaded, Needs, unverified_without_tables};
+use crate::needs::{Baseline, Loaded, Needs};
 use crate::summary::{CodeSource, Lto, Module};
 use crate::wording::{HAS, subject};
 use crate::{Code, Diagnostic, Refusal, Severity, Text, text};
@@ -120,6 +122,7 @@ impl<'a> Link<'a> {
                     machine,
                     target,
                     blame: BLAME,
+                    assumptions: self.assumptions,
                 };
                 output = self.judge(&analysis, &loaded, running, &mut findings)?;
             }
@@ -127,8 +130,14 @@ impl<'a> Link<'a> {
                 about(first)(refusal).message,
                 [first.into()],
             )),
-            (Err(_), None) => {}
+            (Err(_), None) => Baseline::require_known(self.toolchain, self.baseline)?,
         }
+        let has_lto = resolution
+            .loading
+            .order
+            .iter()
+            .any(|&id| units[id].kind == UnitKind::Lto);
+        findings.extend(compiler_flags::check(self, has_lto)?);
         if self.linker.is_some() && !units.is_empty() {
             findings.extend(faults::of(&resolution));
         }
@@ -243,13 +252,17 @@ impl<'a> Link<'a> {
             findings.extend(module_flags::thin_lto_conflicts(loaded));
         }
         let modules = Vec::from_iter(running.parts.iter().map(|part| part.module));
-        if !target.has_tables() {
-            let bound = running.parts.iter().filter(|part| !part.is_dispatched);
-            let bound = bound.map(|part| part.module);
-            findings.extend(unverified_without_tables(self.baseline, bound));
-            return Ok(output);
+        // Modules whose ABIs differ disagree on every such call.
+        if findings
+            .iter()
+            .all(|found| found.diagnostic.code != Code::AbiMismatch)
+        {
+            findings.extend(calls::mismatches(self, target, loaded));
         }
-        let needs = Needs::of(toolchain, target, &modules);
+        let mut needs = Needs::of(toolchain, target, &modules).with_assumptions(self.assumptions);
+        if !self.baseline.is_empty() {
+            needs.take_gcc_options(analysis.machine, |module| units::gcc_options(self, module));
+        }
         findings.extend(needs.version_mismatches(BLAME));
         let baseline = Baseline::parse(toolchain, target, self.baseline)?;
         findings.extend(needs.judge(baseline.as_ref(), running));

@@ -7,7 +7,9 @@ use crate::linker::output::Output;
 use crate::needs::{Baseline, Loaded, Needs, Part, Product, Unit, Usage};
 pub use crate::needs::{Dispatched, Lowest, Override, Overrides, Requirement};
 use crate::ordered::OrderedMap;
-use crate::summary::{Body, CodeSource, Extensions, FileSummary, Module, NameTable, Symbols};
+use crate::summary::{
+    AssumptionsByInput, Body, CodeSource, Extensions, FileSummary, Module, NameTable, Symbols,
+};
 use crate::wording::{USES, shortened};
 use crate::{Code, Diagnostic, Refusal, Severity, Toolchain, text};
 
@@ -50,6 +52,7 @@ pub fn merge<'a>(
     inputs: &[MergeInput<'a>],
     baseline: &str,
     code: &'a dyn CodeSource,
+    assumptions: AssumptionsByInput<'a>,
 ) -> Result<Merged<'a>, Refusal> {
     let files = &Vec::from_iter(inputs.iter().map(|input| input.summary));
     let only = |diagnostic| {
@@ -63,12 +66,12 @@ pub fn merge<'a>(
     }
     let modules = &modules_of(files);
     let analysis = match common_machine(modules, Blame::Minority)? {
-        Ok(machine) => Analysis::of_all(toolchain, machine, modules)?,
+        Ok(machine) => Analysis::of_all(toolchain, machine, modules, assumptions)?,
         Err(mismatch) => return only(mismatch.diagnostic),
     };
     let target = analysis.target;
     let baseline = Baseline::parse(toolchain, target, baseline)?;
-    let needs = Needs::of(toolchain, target, modules);
+    let needs = Needs::of(toolchain, target, modules).with_assumptions(assumptions);
     let mut output = analysis.merger(modules).or_finished_files().merge();
     let mut merged = Merged {
         requirements: needs.requirements(),
@@ -77,7 +80,12 @@ pub fn merge<'a>(
     };
     match target {
         Target::Riscv(_) => merge_riscv(&needs, &mut output, &mut merged),
-        Target::Aarch64 | Target::Amdgcn | Target::Arm | Target::R600 | Target::X86_64 => {
+        Target::Aarch64
+        | Target::Amdgcn
+        | Target::Arm
+        | Target::I386
+        | Target::R600
+        | Target::X86_64 => {
             merged.abi = system_abi(target, modules, &mut output.findings).to_owned()
         }
     }

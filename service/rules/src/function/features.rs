@@ -4,7 +4,7 @@
 //! subtarget, which [`Target::resolve`] follows.
 
 use super::{is_true, value};
-use crate::arch::{Target, Triple, x86};
+use crate::arch::{Target, Triple, arm, x86};
 use crate::summary::Attributes;
 use crate::tables::{BackEnd, FeatureSet, Flag, Vocabulary};
 use crate::wording::{listed_up_to, quoted};
@@ -33,24 +33,23 @@ impl<'a> Features<'a> {
         let flags: Vec<Flag> =
             Flag::list(value(attributes, "target-features").unwrap_or("")).collect();
         match target {
-            Target::X86_64 => {
-                set |= vocabulary.with_implied(vocabulary.set(&["sse2"]));
-                if is_true(attributes, "use-soft-float") {
-                    set |= vocabulary.set(&["soft-float"]);
-                }
-            }
+            Target::X86_64 => set = vocabulary.enable(set, &["sse2"]),
+            Target::Arm => set |= arm::implicit_features(back_end, triple, cpu),
             Target::Amdgcn => {
                 set |= vocabulary.set(&["enable-ds128", "enable-prt-strict-null"]);
                 set = set - displaced_wave_sizes(vocabulary, &flags);
             }
-            Target::Aarch64 | Target::Arm | Target::R600 | Target::Riscv(_) => {}
+            Target::Aarch64 | Target::I386 | Target::R600 | Target::Riscv(_) => {}
+        }
+        if is_true(attributes, "use-soft-float") {
+            set |= vocabulary.set(&["soft-float"]);
         }
         for flag in &flags {
             vocabulary.apply(&mut set, flag);
         }
         let has_any = |names: &[&str]| !(set & vocabulary.set(names)).is_empty();
         let added = match target {
-            Target::X86_64
+            Target::I386 | Target::X86_64
                 if toolchain.release().adds_evex512
                     && matches!(cpu, "generic" | "pentium4" | "x86-64")
                     && x86::wants_evex512(&flags) =>
@@ -65,6 +64,7 @@ impl<'a> Features<'a> {
             Target::Aarch64
             | Target::Amdgcn
             | Target::Arm
+            | Target::I386
             | Target::R600
             | Target::Riscv(_)
             | Target::X86_64 => None,
@@ -83,11 +83,7 @@ impl<'a> Features<'a> {
     /// The names in `set`, less those that others of them imply.
     fn names(&self, set: FeatureSet) -> Vec<&'static str> {
         let vocabulary = &self.back_end.features;
-        let alone = set.iter().map(|at| FeatureSet::from_iter([at]));
-        let implied = alone.fold(FeatureSet::default(), |all, one| {
-            all | (vocabulary.with_implied(one) - vocabulary.with_implying(one))
-        });
-        vocabulary.names(set - implied).collect()
+        vocabulary.names(vocabulary.roots(set)).collect()
     }
 }
 
@@ -107,6 +103,7 @@ fn processors<'a>(
             Target::Aarch64
             | Target::Amdgcn
             | Target::Arm
+            | Target::I386
             | Target::R600
             | Target::Riscv(_)
             | Target::X86_64,
@@ -114,10 +111,11 @@ fn processors<'a>(
         ) => target.processor_name(toolchain, triple, stated),
     };
     let tune = match (target, value(attributes, "tune-cpu"), stated) {
-        (Target::Amdgcn | Target::R600, ..) => cpu,
-        (Target::X86_64, None, "x86-64") => "generic",
-        (Target::X86_64, None, "") | (Target::X86_64, Some(""), _) => "i586",
-        (Target::Aarch64 | Target::Arm | Target::Riscv(_) | Target::X86_64, tune, _) => {
+        (Target::Amdgcn | Target::Arm | Target::R600, ..) => cpu,
+        (Target::I386 | Target::X86_64, None, "x86-64") => "generic",
+        (Target::I386 | Target::X86_64, None, "")
+        | (Target::I386 | Target::X86_64, Some(""), _) => "i586",
+        (Target::Aarch64 | Target::I386 | Target::Riscv(_) | Target::X86_64, tune, _) => {
             let tune = tune.filter(|tune| !tune.is_empty());
             tune.map_or(cpu, |tune| target.processor_name(toolchain, triple, tune))
         }
@@ -152,7 +150,8 @@ pub(super) fn respelled(caller: &Attributes, callee: &Attributes) -> Option<Diag
 pub(super) fn missing(caller: &Features, callee: &Features) -> Option<Diagnostic> {
     let back_end = caller.back_end;
     let lacking = callee.set - caller.set - back_end.inlining_ignores - back_end.inlining_inverts;
-    let imposed = (caller.set & back_end.inlining_inverts) - callee.set;
+    let imposed =
+        (caller.set & (back_end.inlining_inverts | back_end.inlining_matches)) - callee.set;
     let (set, holder, other) = match (lacking.is_empty(), imposed.is_empty()) {
         (true, true) => return None,
         (true, false) => (imposed, "caller", "callee"),

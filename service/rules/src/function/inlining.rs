@@ -154,7 +154,7 @@ impl Call<'_> {
         match self.target {
             Target::Amdgcn => found.extend(self.gpu_modes()),
             Target::Aarch64 => found.extend(self.matrix_state()),
-            Target::Arm | Target::R600 | Target::Riscv(_) | Target::X86_64 => {}
+            Target::Arm | Target::I386 | Target::R600 | Target::Riscv(_) | Target::X86_64 => {}
         }
         found
     }
@@ -191,10 +191,8 @@ impl Call<'_> {
     fn builtins(&self) -> Option<Diagnostic> {
         let mut keys = self.callee.attributes.iter();
         keys.find(|(key, _)| key.starts_with("no-builtin"))?;
-        let functions = self.toolchain.tables().library_functions;
-        let each = functions
-            .split_whitespace()
-            .map(|name| format!("no-builtin-{name}"));
+        let functions = self.toolchain.tables().calls.values("library", "all");
+        let each = functions.map(|name| format!("no-builtin-{name}"));
         let mut bans = std::iter::once(NO_BUILTINS.to_owned()).chain(each);
         if self.caller.has(NO_BUILTINS) {
             return None;
@@ -243,15 +241,16 @@ impl Call<'_> {
 
     /// The rules of Arm's Scalable Matrix Extension.
     fn matrix_state(&self) -> Option<Diagnostic> {
-        let is_strict = self.toolchain.release().guards_sme_state_when_inlining;
-        let (message, help) = if self.callee.has("aarch64_new_za")
-            || is_strict && self.callee.has("aarch64_new_zt0")
-        {
+        let release = self.toolchain.release();
+        let (message, help) = if release.new_sme_state.iter().any(|key| self.callee.has(key)) {
             (
                 "the callee sets up SME state of its own",
                 "move __arm_new from the callee to the caller",
             )
-        } else if is_strict && self.callee.streams() && !self.caller.may_stream() {
+        } else if release.guards_streaming_when_inlining
+            && self.callee.streams()
+            && !self.caller.may_stream()
+        {
             (
                 "the callee runs in streaming mode and the caller does not",
                 "make the caller __arm_streaming, or the callee __arm_streaming_compatible",

@@ -1,8 +1,9 @@
 //! One link command, as the rules see it.
 
 use super::{Linker, Version};
+use crate::abi;
 use crate::finding::Conflict;
-use crate::summary::{FileSummary, FunctionTable, Module, References, Symbols};
+use crate::summary::{AssumptionsByInput, FileSummary, FunctionTable, Module, References, Symbols};
 use crate::{Text, Toolchain};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,6 +26,9 @@ pub struct Link<'a> {
     pub no_dependent_libraries: bool,
     pub options: Options<'a>,
     pub unfollowed: &'a [Unfollowed<'a>],
+    /// The driver's command, whose flags the baseline binds where there is code to generate.
+    pub compiler: Option<abi::Query<'a>>,
+    pub assumptions: AssumptionsByInput<'a>,
 }
 
 /// One file of a link. IR text stands for the bitcode that it assembles to.

@@ -21,7 +21,8 @@ impl Linker {
                 self == Self::Lld
             }
             Conflict::ArmStatedFloatAbi => self != Self::Mold,
-            Conflict::RiscvSharedAbi | Conflict::ArmImpliedFloatAbi => self == Self::Gnu,
+            Conflict::RiscvSharedAbi => self == Self::Gnu,
+            Conflict::ArmImpliedFloatAbi | Conflict::ArmAttributes => self.searches_in_order(),
             Conflict::Warning => false,
         }
     }

@@ -2,6 +2,7 @@
 
 mod amdgpu_flags;
 mod arm_attributes;
+mod attribute_section;
 mod gnu_properties;
 mod notes;
 mod properties;
@@ -14,7 +15,7 @@ use crate::Toolchain;
 use crate::arch::riscv::{Abi, Isa};
 use crate::arch::{Machine, Target};
 use crate::finding::{Blame, Finding};
-use crate::summary::Module;
+use crate::summary::{AssumptionsByInput, Module};
 
 /// The modules of a link for one machine, in load order.
 pub(crate) struct Merger<'a> {
@@ -27,6 +28,7 @@ pub(crate) struct Merger<'a> {
     pub(crate) machine: Machine<'a>,
     pub(crate) target: Target,
     pub(crate) blame: Blame,
+    pub(crate) assumptions: AssumptionsByInput<'a>,
     /// The modules that become part of the output.
     pub(crate) linked: Vec<Module<'a>>,
     /// The modules that the output only runs with.
@@ -83,11 +85,9 @@ impl<'a> Merger<'a> {
         let mut output = Output::default();
         match self.target {
             Target::Amdgcn | Target::R600 => amdgpu_flags::merge(self, &mut output),
-            Target::Arm => output
-                .findings
-                .extend(arm_attributes::convention_mismatch(self)),
+            Target::Arm => arm_attributes::merge(self, &mut output),
             Target::Riscv(xlen) => riscv_attributes::merge(self, xlen, &mut output),
-            Target::Aarch64 | Target::X86_64 => {}
+            Target::Aarch64 | Target::I386 | Target::X86_64 => {}
         }
         notes::merge(self, &mut output);
         output.sections.sort_by_key(|section| section.name);

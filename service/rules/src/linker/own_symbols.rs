@@ -42,6 +42,6 @@ fn in_gnu_script(target: Target) -> &'static str {
              __noinit_end __persistent_start __persistent_end"
         }
         Target::Riscv(_) => "__BSS_END__ __DATA_BEGIN__ __SDATA_BEGIN__",
-        Target::Amdgcn | Target::R600 | Target::X86_64 => "",
+        Target::Amdgcn | Target::I386 | Target::R600 | Target::X86_64 => "",
     }
 }

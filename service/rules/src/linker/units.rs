@@ -2,7 +2,9 @@
 
 use super::Linker;
 use super::command::Link;
-use crate::summary::{ElfKind, EmbeddedLto, LtoCompiler, Module, References, SymbolKind, Symbols};
+use crate::summary::{
+    ElfKind, EmbeddedLto, LtoCompiler, Module, References, Str, SymbolKind, Symbols,
+};
 
 /// A position among the link's units.
 pub(crate) type UnitId = usize;
@@ -123,6 +125,19 @@ pub(crate) fn of<'a>(link: &Link<'a>) -> (Vec<Unit<'a>>, Vec<Module<'a>>) {
         }
     }
     (units, misfits)
+}
+
+/// The options that a module's intermediate code records, if GCC's plugin takes that.
+pub(crate) fn gcc_options<'a>(link: &Link<'a>, module: Module) -> Option<&'a [Str]> {
+    let code = link.inputs[module.input]
+        .symbols
+        .get(module.index)?
+        .lto
+        .as_deref()?;
+    match &code.compiler {
+        LtoCompiler::Gcc { options, .. } if claims(link, code) => Some(options),
+        LtoCompiler::Gcc { .. } | LtoCompiler::Llvm { .. } => None,
+    }
 }
 
 fn claims(link: &Link, code: &EmbeddedLto) -> bool {

@@ -1,28 +1,34 @@
 //! Whether modules run on the hardware that a baseline describes.
 
-use super::Needs;
-use crate::finding::{Finding, GUARDS_UNCHECKED, sides};
-
+use super::modes::Modes;
+use super::offer::{self, Offer};
+use super::{Needs, Part, PlannedCode};
 use crate::arch::amdgpu::{self, SETTINGS, abi_version, gpu_flags, has_settings, processor_text};
-use crate::arch::riscv::{self, Isa, Xlen};
-use crate::arch::{Target, aarch64};
+use crate::arch::riscv::Isa;
+use crate::arch::{Target, split_modifiers};
+use crate::finding::{Finding, GUARDS_UNCHECKED, sides};
 use crate::summary::Module;
 use crate::tables::{FeatureSet, Flag};
-use crate::wording::{HAS, IS, NEEDS, did_you_mean, listed, quoted, shortened, subject};
+use crate::wording::{HAS, IS, NEEDS, listed, quoted, shortened, subject};
 use crate::{Code, Diagnostic, Refusal, Severity, Text, Toolchain, text};
 
 pub(crate) struct Baseline<'b> {
+    pub(super) toolchain: Toolchain,
+    /// That of the modules which it is to judge.
+    pub(super) target: Target,
     pub(super) name: &'b str,
     /// In the vocabulary of [`Needs`].
     pub(super) offered: FeatureSet,
     isa: Option<Isa>,
     /// An AMD GPU, and the settings of its target ID.
     gpu: Option<(&'b str, Vec<Flag<'b>>)>,
+    /// The target that the name belongs to, if it is another.
+    foreign: Option<Target>,
 }
 
 impl<'b> Baseline<'b> {
-    /// Reads a processor's name, a RISC-V profile or ISA string, an AArch64 architecture or an
-    /// AMDGCN target ID. The empty name is no baseline.
+    /// Reads a processor or an architecture with its modifiers, a RISC-V profile or ISA string, or
+    /// an AMDGCN target ID. The empty name is no baseline.
     pub(crate) fn parse(
         toolchain: Toolchain,
         target: Target,
@@ -32,47 +38,69 @@ impl<'b> Baseline<'b> {
         if name.is_empty() {
             return Ok(None);
         }
-        let refusal = |why| {
-            Refusal::request(text![
-                quoted(name),
-                " is not a baseline for these modules: ",
-                why
-            ])
-        };
-        Self::read(toolchain, target, name)
-            .map(Some)
-            .map_err(refusal)
+        let baseline = Self::read(toolchain, target, name).or_else(|why| {
+            let foreign = Self::target_of(toolchain, name);
+            let refusal = || {
+                Refusal::request(text![
+                    quoted(name),
+                    " is not a baseline for these modules: ",
+                    why
+                ])
+            };
+            Ok(Self {
+                foreign: Some(foreign.ok_or_else(refusal)?),
+                ..Self::offering(toolchain, target, name, Offer::default())
+            })
+        });
+        baseline.map(Some)
+    }
+
+    /// Refuses a name that is a baseline for no target.
+    pub(crate) fn require_known(toolchain: Toolchain, name: &'b str) -> Result<(), Refusal> {
+        let name = name.trim_ascii();
+        if name.is_empty() || Self::target_of(toolchain, name).is_some() {
+            return Ok(());
+        }
+        Err(Refusal::request(text![
+            quoted(name),
+            " is not a baseline: it names no processor or architecture"
+        ]))
+    }
+
+    fn target_of(toolchain: Toolchain, name: &'b str) -> Option<Target> {
+        Target::ALL
+            .into_iter()
+            .find(|&target| Self::read(toolchain, target, name).is_ok())
+    }
+
+    fn offering(toolchain: Toolchain, target: Target, name: &'b str, offer: Offer) -> Self {
+        Self {
+            toolchain,
+            target,
+            name,
+            offered: offer.features,
+            isa: offer.isa,
+            gpu: None,
+            foreign: None,
+        }
     }
 
     fn read(toolchain: Toolchain, target: Target, name: &'b str) -> Result<Self, Text> {
-        let back_end = target.back_end(toolchain);
-        let offered_by = |cpu| {
-            back_end.offered_by(cpu).ok_or_else(|| {
-                let hint = did_you_mean(cpu, back_end.processor_names().iter().copied());
-                text!["it is no ", target.name(), " processor", hint]
-            })
-        };
         if name == "native" {
             return Err("it means something else on each worker".into());
         }
-        let (mut isa, mut gpu) = (None, None);
-        let offered = match target {
-            Target::Riscv(xlen) => {
-                riscv_grants(name, isa.insert(riscv_isa(toolchain, xlen, name)?))
-            }
-            Target::Aarch64 => aarch64::offered_by(toolchain, name)?,
-            Target::Arm | Target::X86_64 => offered_by(name)?,
-            Target::Amdgcn | Target::R600 => {
-                let (cpu, settings) = amdgpu::parse_target_id(toolchain, name)?;
-                gpu = Some((back_end.canonical_name(cpu), settings));
-                offered_by(cpu)?
-            }
-        };
+        if !target.is_gpu() {
+            return Ok(Self::offering(
+                toolchain,
+                target,
+                name,
+                Offer::of(toolchain, target, name)?,
+            ));
+        }
+        let (cpu, settings) = amdgpu::parse_target_id(toolchain, name)?;
         Ok(Self {
-            name,
-            offered,
-            isa,
-            gpu,
+            gpu: Some((target.back_end(toolchain).canonical_name(cpu), settings)),
+            ..Self::offering(toolchain, target, name, Offer::of(toolchain, target, cpu)?)
         })
     }
 
@@ -80,6 +108,93 @@ impl<'b> Baseline<'b> {
     pub(crate) fn has_processor(&self, toolchain: Toolchain, target: Target, name: &str) -> bool {
         let features = target.back_end(toolchain).offered_by(name);
         features.is_some_and(|features| (features - self.offered).is_empty())
+    }
+
+    /// The error for all of `parts`, if the baseline is one of another architecture.
+    pub(super) fn for_another_target<'a>(&self, parts: &[Part<'a>]) -> Option<Finding<'a>> {
+        let has_own = parts.iter().any(|part| !part.is_runtime);
+        let blamed = parts.iter().filter(|part| !(has_own && part.is_runtime));
+        let modules = Vec::from_iter(blamed.map(|part| part.module));
+        modules.first()?;
+        Some(Finding::new(
+            self.foreign_error(subject(&modules, IS))?,
+            modules,
+        ))
+    }
+
+    fn foreign_error(&self, subject: Text) -> Option<Diagnostic> {
+        let [own, other] = [self.target, self.foreign?].map(|target| match target.xlen() {
+            Some(xlen) => xlen.choose("32-bit RISC-V", "64-bit RISC-V"),
+            None => target.name(),
+        });
+        let message = text![
+            subject,
+            " for ",
+            own,
+            ", but the baseline ",
+            shortened(self.name),
+            " is for ",
+            other
+        ];
+        let help = text![
+            "build with a compiler for ",
+            other,
+            ", or choose a baseline for ",
+            own
+        ];
+        Some(Diagnostic::error(Code::ExceedsBaseline, message).with_help(help))
+    }
+
+    /// The C library for Arm has routines for Neon, which it chooses at run time.
+    pub(super) fn lacks_only_neon(&self, needed: FeatureSet) -> bool {
+        let vocabulary = offer::vocabulary(self.toolchain, self.target);
+        self.target == Target::Arm
+            && (needed - vocabulary.enable(self.offered, &["neon"])).is_empty()
+    }
+
+    /// Judges code that a compiler has yet to generate. `what` says which, in the singular.
+    pub(crate) fn check_planned(&self, planned: &PlannedCode, what: &str) -> Vec<Diagnostic> {
+        if let Some(foreign) = self.foreign_error(text![what, " is"]) {
+            return vec![foreign];
+        }
+        let missing = planned.features - self.offered;
+        let names = listed(offer::vocabulary(self.toolchain, self.target).names(missing));
+        let lacked = (!missing.is_empty()).then(|| {
+            let message = text![
+                what,
+                " needs ",
+                names,
+                ", which the baseline ",
+                shortened(self.name),
+                " lacks"
+            ];
+            Diagnostic::error(Code::ExceedsBaseline, message)
+                .with_help(text!["compile", self.remedy(missing)])
+        });
+        let misfit = self
+            .misfit(planned.modes)
+            .map(|misfit| misfit.diagnostic(text![what, " needs"]));
+        lacked.into_iter().chain(misfit).collect()
+    }
+
+    fn misfits<'a>(&self, needs: &Needs<'a>, bound: &[(Module<'a>, usize)]) -> Vec<Finding<'a>> {
+        let modes = bound.iter().map(|&(module, need)| {
+            let need = &needs.distinct[need];
+            let mut modes = need.planned_modes.unwrap_or_else(|| {
+                Modes::of(self.toolchain, self.target, module, needs.assumptions)
+            });
+            // Where the ISA string says so too, that is the finding.
+            modes.is_compressed &=
+                (need.features & needs.vocabulary().set(&["c", "zca"])).is_empty();
+            (module, modes)
+        });
+        let each = sides(modes).into_iter().filter_map(|side| {
+            let diagnostic = self
+                .misfit(side.value)?
+                .diagnostic(subject(&side.modules, NEEDS));
+            Some(Finding::new(diagnostic, side.modules))
+        });
+        each.collect()
     }
 
     /// Judges the modules that `binds` picks. A function's own extras do not count.
@@ -95,6 +210,7 @@ impl<'b> Baseline<'b> {
         let mut findings = self.other_gpus(needs, &bound);
         if findings.is_empty() {
             findings = self.shortfalls(needs, &bound);
+            findings.extend(self.misfits(needs, &bound));
         }
         let unverified = bound
             .iter()
@@ -178,7 +294,13 @@ impl<'b> Baseline<'b> {
     fn shortfalls<'a>(&self, needs: &Needs<'a>, bound: &[(Module<'a>, usize)]) -> Vec<Finding<'a>> {
         let missing = needs.beyond(self.offered, self.isa.as_ref());
         let causes = missing.causes(bound.iter().copied());
+        let features: foldhash::HashMap<_, _> = bound
+            .iter()
+            .filter(|_| !causes.is_empty())
+            .map(|&(module, need)| ((module.input, module.index), needs.distinct[need].features))
+            .collect();
         let each = causes.into_iter().map(|(names, modules)| {
+            let missing = features[&(modules[0].input, modules[0].index)] - self.offered;
             let baseline = shortened(self.name);
             let message = text![
                 subject(&modules, NEEDS),
@@ -188,7 +310,7 @@ impl<'b> Baseline<'b> {
                 baseline,
                 " lacks"
             ];
-            self.exceeded(needs, message, modules)
+            self.exceeded(message, modules, missing)
         });
         each.collect()
     }
@@ -225,15 +347,22 @@ impl<'b> Baseline<'b> {
                 ", but the baseline is ",
                 self.name
             ];
-            self.exceeded(needs, message, side.modules)
+            self.exceeded(message, side.modules, FeatureSet::default())
         });
         each.collect()
     }
 
     /// The compiler's option that builds for this baseline.
-    pub(super) fn option(&self, target: Target) -> Text {
-        let is_march = match target {
-            Target::X86_64 => true,
+    pub(super) fn option(&self) -> Text {
+        let is_march = match self.target {
+            Target::I386 | Target::X86_64 => {
+                let (cpu, modifiers) = split_modifiers(self.name);
+                let flags = modifiers.map(|name| {
+                    name.strip_prefix("no")
+                        .map_or(text![" -m", name], |name| text![" -mno-", name])
+                });
+                return text!["-march=", cpu, Text::join(flags, "")];
+            }
             Target::Aarch64 | Target::Arm => self.name.starts_with("armv"),
             Target::Riscv(_) => self.name.starts_with("rv"),
             Target::Amdgcn | Target::R600 => false,
@@ -241,14 +370,24 @@ impl<'b> Baseline<'b> {
         text![if is_march { "-march=" } else { "-mcpu=" }, self.name]
     }
 
-    fn exceeded<'a>(&self, needs: &Needs, message: Text, modules: Vec<Module<'a>>) -> Finding<'a> {
-        let help = text![
-            "rebuild ",
-            listed(&modules),
+    /// What follows "rebuild a.o", given the features that the baseline lacks.
+    fn remedy(&self, missing: FeatureSet) -> Text {
+        let raised = offer::raised(self.toolchain, self.target, self.name, missing);
+        text![
             " with ",
-            self.option(needs.target),
-            ", or raise the baseline"
-        ];
+            self.option(),
+            ", or raise the baseline",
+            raised.map(|name| text![" to ", name]).unwrap_or_default()
+        ]
+    }
+
+    fn exceeded<'a>(
+        &self,
+        message: Text,
+        modules: Vec<Module<'a>>,
+        missing: FeatureSet,
+    ) -> Finding<'a> {
+        let help = text!["rebuild ", listed(&modules), self.remedy(missing)];
         Finding::new(
             Diagnostic::error(Code::ExceedsBaseline, message).with_help(help),
             modules,
@@ -261,7 +400,11 @@ impl<'b> Baseline<'b> {
                 "readable ISA string",
                 "rebuild with a toolchain that writes Tag_RISCV_arch, and do not strip .riscv.attributes",
             ),
-            Target::Aarch64 | Target::Arm | Target::X86_64 => (
+            Target::Arm => (
+                "known build attributes",
+                "rebuild with a toolchain that writes .ARM.attributes, and do not strip them",
+            ),
+            Target::Aarch64 | Target::I386 | Target::X86_64 => (
                 "record of its features",
                 "check bitcode built with -flto instead",
             ),
@@ -279,76 +422,4 @@ impl<'b> Baseline<'b> {
             modules,
         )
     }
-}
-
-/// There are no tables of 32-bit Arm processors, so a baseline can never pass.
-pub(crate) fn unverified_without_tables<'a>(
-    baseline: &str,
-    bound: impl Iterator<Item = Module<'a>>,
-) -> Option<Finding<'a>> {
-    let has_code = |module: &Module| module.elf().is_none_or(|elf| elf.has_code);
-    let modules: Vec<_> = bound.filter(has_code).collect();
-    if baseline.trim_ascii().is_empty() || modules.is_empty() {
-        return None;
-    }
-    let message = text![
-        "baselines are not checked for 32-bit Arm, so nothing shows that ",
-        quoted(baseline),
-        " can run ",
-        listed(&modules)
-    ];
-    let help = "leave the baseline out, and compare Tag_CPU_arch and Tag_FP_arch in `readelf -A`";
-    let warning = Diagnostic::warning(Code::BaselineUnverified, message).with_help(help);
-    Some(Finding::new(warning, modules))
-}
-
-fn riscv_isa(toolchain: Toolchain, xlen: Xlen, name: &str) -> Result<Isa, Text> {
-    let back_end = Target::Riscv(xlen).back_end(toolchain);
-    let isa = if let Some(features) = back_end.offered_by(name) {
-        let mut widths = Xlen::ALL.into_iter();
-        let own = widths.find(|width| back_end.features.has(features, width.feature()));
-        let own = own.or((name == "generic").then_some(xlen));
-        Isa::of_features(
-            toolchain,
-            own.ok_or("it only tunes, and has no extensions")?,
-            features,
-        )
-    } else if name.starts_with("rv") {
-        Isa::parse(toolchain, name)
-            .map_err(|why| text![why])?
-            .closed()
-    } else {
-        let processors = back_end.processor_names().iter().copied();
-        let hint = did_you_mean(name, processors.chain(riscv::profile_names(toolchain)));
-        return Err(text![
-            "it is no RISC-V profile, ISA string or processor",
-            hint
-        ]);
-    };
-    if let Some(conflict) = isa.conflicts().first() {
-        return Err(text![conflict]);
-    }
-    if isa.xlen() != xlen {
-        return Err(text![
-            "it is ",
-            isa.xlen().prefix(),
-            ", and they are ",
-            xlen.prefix()
-        ]);
-    }
-    Ok(isa)
-}
-
-/// The extensions of a baseline, with those that it has in fact though not in name.
-fn riscv_grants(name: &str, isa: &Isa) -> FeatureSet {
-    let mut offered = isa.known();
-    // Application profiles leave `zifencei` to the operating system, which always has it.
-    if name.starts_with("rva") || name.starts_with("rvb") {
-        offered |= isa.vocabulary().set(&["zifencei"]);
-    }
-    // Reservation sets of at most 64 bytes are also at most 128.
-    if isa.has("za64rs") {
-        offered |= isa.vocabulary().set(&["za128rs"]);
-    }
-    offered
 }

@@ -36,8 +36,22 @@ impl<'a> Needs<'a> {
         loaded: Loaded<'a>,
     ) -> Vec<Finding<'a>> {
         let key = |module: Module| (module.input, module.index);
-        let dispatched = loaded.parts.iter().filter(|part| part.is_dispatched);
-        let dispatched: foldhash::HashSet<_> = dispatched.map(|part| key(part.module)).collect();
+        if let Some(foreign) =
+            baseline.and_then(|baseline| baseline.for_another_target(&loaded.parts))
+        {
+            return vec![foreign];
+        }
+        let dispatched = loaded
+            .parts
+            .iter()
+            .zip(self.iter())
+            .filter(|(part, (_, need))| {
+                part.is_dispatched
+                    || (part.is_runtime
+                        && baseline.is_some_and(|it| it.lacks_only_neon(need.features)))
+            });
+        let dispatched: foldhash::HashSet<_> =
+            dispatched.map(|(part, _)| key(part.module)).collect();
         let is_bound = |module| !dispatched.contains(&key(module));
         let is_link = loaded.is_link;
         let program = self.target.instruction_set().map(|set| {
@@ -68,7 +82,7 @@ impl<'a> Needs<'a> {
         if let Some(baseline) = baseline {
             let wanted = Wanted {
                 name: baseline.name,
-                option: baseline.option(self.target),
+                option: baseline.option(),
             };
             let excesses =
                 program.excesses(extensions_in(set, self.vocabulary(), baseline.offered));

@@ -4,7 +4,7 @@ use super::Needs;
 use super::instructions::{Loaded, Product, Program};
 use super::judgement::extensions_in;
 use crate::Toolchain;
-use crate::arch::{aarch64, x86};
+use crate::arch::{Target, aarch64, x86};
 use crate::summary::{Extensions, InstructionSet, Module};
 
 /// What a processor must be.
@@ -82,7 +82,7 @@ fn levels(
     names.iter().filter_map(move |&name| {
         let offered = match set {
             InstructionSet::X86_64 => toolchain.tables().x86.offered_by(name),
-            InstructionSet::Aarch64 => aarch64::offered_by(toolchain, name).ok(),
+            InstructionSet::Aarch64 => Target::Aarch64.offered_by(toolchain, name).ok(),
         };
         Some((name, offered?))
     })

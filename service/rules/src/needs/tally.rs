@@ -99,7 +99,7 @@ impl<'a> Needs<'a> {
                 // The resolvers that clang makes for these targets state nothing, and so ask for nothing.
                 let is_bare = || {
                     let has_bare_resolvers = match self.target {
-                        Target::Aarch64 | Target::X86_64 => true,
+                        Target::Aarch64 | Target::I386 | Target::X86_64 => true,
                         Target::Amdgcn | Target::Arm | Target::R600 | Target::Riscv(_) => false,
                     };
                     has_bare_resolvers

@@ -1,28 +1,12 @@
-//! Sets of features, and how processors and flags resolve to them on any target.
+//! Sets of features, and how flags resolve to them on any target.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
-use super::{BackEnd, MOST_NAMES, Processor, Vocabulary};
+use super::{MOST_NAMES, Rows};
 
-/// Enough for the largest vocabulary of any release.
-const WORDS: usize = {
-    let (mut words, mut release) = (1, 0);
-    while release < MOST_NAMES.len() {
-        if MOST_NAMES[release] > words * 64 {
-            words = MOST_NAMES[release].div_ceil(64);
-        }
-        release += 1;
-    }
-    words
-};
-
-/// A set as the tables spell it: without its trailing zeros.
-pub(super) const fn set(words: &[u64]) -> FeatureSet {
-    let mut all = [0; WORDS];
-    all.split_at_mut(words.len()).0.copy_from_slice(words);
-    FeatureSet(all)
-}
+const WORDS: usize = MOST_NAMES.div_ceil(64);
 
 /// Positions in one [`Vocabulary`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -122,9 +106,51 @@ impl<'a> Flag<'a> {
     }
 }
 
+impl fmt::Display for Flag<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.enables { '+' } else { '-' }, self.name)
+    }
+}
+
+/// Names that imply each other. A name's position is its bit in a [`FeatureSet`].
+pub(crate) struct Vocabulary {
+    /// Sorted bytewise.
+    names: Vec<&'static str>,
+    /// For each name, itself and all that it implies.
+    implied: Vec<FeatureSet>,
+    /// For each name, itself and all that implies it.
+    implying: Vec<FeatureSet>,
+}
+
 impl Vocabulary {
-    pub(crate) fn all(&self) -> &'static [&'static str] {
-        self.names
+    /// The rows of `kind` list what each name implies directly.
+    pub(super) fn new(rows: &Rows, kind: &'static str) -> Self {
+        let names = Vec::from_iter(rows.names(kind));
+        let alone = Vec::from_iter((0..names.len()).map(|at| FeatureSet::from_iter([at])));
+        let mut all = Self {
+            names,
+            implied: alone.clone(),
+            implying: alone,
+        };
+        for at in 0..all.names.len() {
+            let direct = all.set_of(rows.values(kind, all.names[at]));
+            all.implied[at] |= direct;
+        }
+        for at in 0..all.names.len() {
+            let mut reached = FeatureSet::default();
+            while reached != all.implied[at] {
+                reached = all.implied[at];
+                all.implied[at] = all.with_implied(reached);
+            }
+            reached
+                .iter()
+                .for_each(|other| all.implying[other].insert(at));
+        }
+        all
+    }
+
+    pub(crate) fn all(&self) -> &[&'static str] {
+        &self.names
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
@@ -137,26 +163,65 @@ impl Vocabulary {
 
     /// The set of just those of `names` that this toolchain knows.
     pub(crate) fn set(&self, names: &[&str]) -> FeatureSet {
-        let positions = names.iter().map(|name| self.position(name));
+        self.set_of(names.iter().copied())
+    }
+
+    pub(crate) fn set_of<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> FeatureSet {
+        let positions = names.into_iter().map(|name| self.position(name));
         positions.flatten().collect()
     }
 
+    /// The names that begin with one of `starts`.
+    pub(crate) fn beginning_with(&self, starts: &[&str]) -> FeatureSet {
+        let each = starts.iter().flat_map(|start| {
+            let first = self.names.partition_point(|name| name < start);
+            (first..self.names.len()).take_while(move |&at| self.names[at].starts_with(start))
+        });
+        each.collect()
+    }
+
     /// Sorted bytewise.
-    pub(crate) fn names(&self, set: FeatureSet) -> impl Iterator<Item = &'static str> + use<> {
-        let names = self.names;
-        set.iter().map(move |at| names[at])
+    pub(crate) fn names(&self, set: FeatureSet) -> impl Iterator<Item = &'static str> {
+        set.iter().map(|at| self.names[at])
     }
 
     /// `set` with all that its members imply.
     pub(crate) fn with_implied(&self, set: FeatureSet) -> FeatureSet {
-        set.iter()
-            .fold(set, |all, at| all | self.implications[at].0)
+        set.iter().fold(set, |all, at| all | self.implied[at])
     }
 
     /// `set` with all that implies its members.
     pub(crate) fn with_implying(&self, set: FeatureSet) -> FeatureSet {
-        set.iter()
-            .fold(set, |all, at| all | self.implications[at].1)
+        set.iter().fold(set, |all, at| all | self.implying[at])
+    }
+
+    /// `set` less the members that others of them imply.
+    pub(crate) fn roots(&self, set: FeatureSet) -> FeatureSet {
+        set.iter().fold(set, |roots, at| {
+            roots - (self.implied[at] - self.implying[at])
+        })
+    }
+
+    /// `set` with the named features and all that they imply.
+    pub(crate) fn enable(&self, set: FeatureSet, names: &[&str]) -> FeatureSet {
+        set | self.with_implied(self.set(names))
+    }
+
+    /// `set` without the named features and all that implies them.
+    pub(crate) fn disable(&self, set: FeatureSet, names: &[&str]) -> FeatureSet {
+        set - self.with_implying(self.set(names))
+    }
+
+    /// A flag for each member of `set`.
+    pub(crate) fn flags<'f>(
+        &self,
+        enables: bool,
+        set: FeatureSet,
+    ) -> impl Iterator<Item = Flag<'f>> {
+        self.names(set).map(move |name| Flag {
+            enables,
+            name: name.into(),
+        })
     }
 
     /// Enables a feature and what it implies, or disables it and what implies it.
@@ -166,49 +231,10 @@ impl Vocabulary {
             return false;
         };
         *set = if flag.enables {
-            *set | self.implications[at].0
+            *set | self.implied[at]
         } else {
-            *set - self.implications[at].1
+            *set - self.implying[at]
         };
         true
-    }
-}
-
-impl BackEnd {
-    pub(crate) fn processor_names(&self) -> &'static [&'static str] {
-        self.processor_names
-    }
-
-    pub(crate) fn processor(&self, name: &str) -> Option<&'static Processor> {
-        let at = self.processor_names.binary_search(&name).ok()?;
-        Some(&self.processors[at])
-    }
-
-    /// The name that an alias stands for. Other names stand for themselves.
-    pub(crate) fn canonical_name<'a>(&self, name: &'a str) -> &'a str {
-        let known = self.processor(name);
-        known.map_or(name, |known| self.processor_names[known.canonical])
-    }
-
-    /// The features of `cpu` with the tuning of `tune`. An unknown name contributes nothing.
-    pub(crate) fn processor_features(&self, cpu: &str, tune: &str) -> FeatureSet {
-        let features = self.processor(cpu).map(|known| known.features);
-        let tuning = self.processor(tune).map(|known| known.tuning);
-        features.unwrap_or_default() | tuning.unwrap_or_default()
-    }
-
-    /// All that code built for a known processor may use, in the view of clang or the back end.
-    pub(crate) fn offered_by(&self, cpu: &str) -> Option<FeatureSet> {
-        let known = self.processor(cpu)?;
-        Some(known.features | known.tuning | known.granted)
-    }
-
-    /// The selectable features, less those that begin with one of `exceptions`.
-    pub(crate) fn selectable_except(&self, exceptions: &[&str]) -> FeatureSet {
-        let is_exception = |name: &str| exceptions.iter().any(|start| name.starts_with(start));
-        let selectable = self.selectable.iter();
-        selectable
-            .filter(|&at| !is_exception(self.features.names[at]))
-            .collect()
     }
 }

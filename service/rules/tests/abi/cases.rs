@@ -1,8 +1,8 @@
 //! Targets, and what they resolve to.
 
-use subtarget_rules::Toolchain::{self, Llvm19, Llvm22};
+use subtarget_rules::Toolchain::{self, Llvm18, Llvm19, Llvm20, Llvm21, Llvm22};
 
-const BOTH: &[Toolchain] = &Toolchain::ALL;
+const BOTH: &[Toolchain] = &[Llvm19, Llvm22];
 
 /// Toolchains, a triple with `key=value` options, and the answer. In an answer, `+name` and
 /// `-name` say that a feature is on or off; other words are codes, or the ABI, `e_flags` or ISA.
@@ -42,7 +42,12 @@ pub(crate) const CASES: &[Case] = &[
     (&[Llvm19], "riscv64 features=+zabha", "error extension-conflict"),
     (&[Llvm22], "riscv64 arch=rv64g_zicsr", "lp64d"),
     (&[Llvm19], "riscv64 arch=rv64g_zicsr", "error invalid-arch"),
-    (BOTH, "riscv64 arch=rv64i_zicfilp", "error invalid-arch"),
+    (&[Llvm18, Llvm20], "riscv64 arch=rv64g_zicsr", "lp64d"),
+    (&[Llvm18], "riscv64 arch=rv64icm", "error invalid-arch"),
+    (&[Llvm20], "riscv64 arch=rv64i_zba_zbb_zbs", "rv64i2p1_zba1p0_zbb1p0_zbs1p0"),
+    (&[Llvm21], "riscv64 arch=rv64i_zba_zbb_zbs", "rv64i2p1_b1p0_zba1p0_zbb1p0_zbs1p0"),
+    (BOTH, "riscv64gc-linux-gnu", "lp64d 0x5 +d"),
+    (BOTH, "riscv64 arch=rv64i_zicfilp",  "error invalid-arch"),
     (BOTH, "riscv64 arch=rv64i2p0", "error invalid-arch"),
     (BOTH, "riscv64 arch=rv64imm", "error invalid-arch"),
     (BOTH, "riscv64 arch=rv64i__m", "error invalid-arch"),
@@ -58,6 +63,19 @@ pub(crate) const CASES: &[Case] = &[
     (BOTH, "x86_64 arch=rv64gc", "error invalid-arch"),
     (BOTH, "x86_64 cpu=native", "error native-cpu"),
 
+    (BOTH, "i686-linux-gnu", "sysv +32bit-mode -sse2"),
+    (BOTH, "x86_64 arch=haswell+aes", "+avx2 +aes"),
+
+    (BOTH, "thumbv7em-none-eabihf", "aapcs-vfp 0x5000000 +dsp +thumb-mode -vfp2sp"),
+    (BOTH, "armv7-linux-gnueabi", "aapcs +neon -thumb-mode"),
+    (BOTH, "arm-none-eabi arch=armv7-a+fp", "+vfp3d16 -neon"),
+    (BOTH, "arm-none-eabi cpu=cortex-m7+nofp.dp", "+fp-armv8d16sp -fp64 +thumb-mode"),
+    (BOTH, "arm-none-eabi arch=armv3", "error invalid-arch"),
+
+    (BOTH, "aarch64 arch=armv8.2-a+sve", "+sve +lse -aes"),
+    (BOTH, "aarch64 cpu=cortex-a72+nocrypto", "+crc -aes -sha2"),
+    (BOTH, "aarch64 cpu=cortex-a72+novel", "unknown-feature +aes"),
+    (BOTH, "aarch64 features=+fp16,+paca", "+fullfp16 +pauth"),
     (BOTH, "aarch64-linux-gnu", "aapcs +v8a +neon"),
     (BOTH, "aarch64-linux-gnu features=+sve2", "-v8a +sve +fullfp16"),
     (BOTH, "arm64e-apple-ios", "darwinpcs +v8.3a"),

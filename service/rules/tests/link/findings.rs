@@ -104,11 +104,7 @@ fn the_baseline_binds_all_but_dispatched_inputs() {
         options,
         "sound baseline-unverified(a.o)",
     );
-    check_with(
-        &[arm("a.o", &[])],
-        options,
-        "sound baseline-unverified(a.o)",
-    );
+    check_with(&[arm("a.o", &[])], options, "unsound exceeds-baseline(a.o)");
 }
 
 #[test]

@@ -255,5 +255,5 @@ pub fn merge(
     };
     let inputs: Vec<_> = modules(files).into_iter().map(input).collect();
     let code: &DecodedCode = Box::leak(Box::default());
-    merge::merge(toolchain, &inputs, baseline, code)
+    merge::merge(toolchain, &inputs, baseline, code, Default::default())
 }

@@ -3,7 +3,7 @@
 use subtarget_proto::v1;
 use subtarget_rules::{abi, is_sound};
 
-use super::diagnostics;
+use super::findings;
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -19,11 +19,13 @@ impl Question for v1::ComputeTargetAbiRequest {
             features: &self.features,
             arch: &self.arch,
             abi: &self.abi,
+            command: &self.command,
+            expansion: &self.expansion,
         };
         let target = abi::compute(context.toolchain, &query)?;
         Ok(v1::ComputeTargetAbiResponse {
             ok: is_sound(&target.diagnostics),
-            diagnostics: diagnostics(target.diagnostics),
+            diagnostics: findings(context, target.diagnostics),
             cache: None,
             abi: target.abi,
             arch: target.arch,
@@ -32,6 +34,7 @@ impl Question for v1::ComputeTargetAbiRequest {
             fingerprint: target.fingerprint,
             triple: target.triple,
             cpu: target.cpu,
+            options: target.options,
         })
     }
 

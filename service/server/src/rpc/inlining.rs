@@ -4,7 +4,7 @@ use subtarget_proto::v1;
 use subtarget_rules::function::check_inlining;
 use subtarget_rules::summary::Attributes;
 
-use super::diagnostics;
+use super::findings;
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -26,7 +26,7 @@ impl Question for v1::CheckInliningRequest {
             caller: after
                 .map(|(key, value)| (key.to_string(), value.to_string()))
                 .collect(),
-            diagnostics: diagnostics(verdict.diagnostics),
+            diagnostics: findings(context, verdict.diagnostics),
             cache: None,
         })
     }

@@ -7,7 +7,7 @@ use subtarget_rules::function::{FloatOptions, LibraryStep, ResolvedGroup, resolv
 use subtarget_rules::is_sound;
 use subtarget_rules::summary::FunctionTable;
 
-use super::diagnostics;
+use super::findings;
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -36,7 +36,7 @@ impl Question for v1::ResolveLibraryAttributesRequest {
         let resolved = resolve_library(context.toolchain, library, functions, options, step)?;
         Ok(Self::Response {
             ok: is_sound(&resolved.diagnostics),
-            diagnostics: diagnostics(resolved.diagnostics),
+            diagnostics: findings(context, resolved.diagnostics),
             cache: None,
             groups: resolved.groups.into_iter().map(group_message).collect(),
         })

@@ -7,10 +7,10 @@ use subtarget_rules::check::link::{
     Assignment, Effect, Extraction, InputState, Link, LinkInput, Linker, Options, OutputKind,
     Plugin, Unfollowed, Version,
 };
-use subtarget_rules::summary::{ElfKind, FileSummary, Module};
-use subtarget_rules::{is_sound, text};
+use subtarget_rules::summary::{AssumptionsByInput, ElfKind, FileSummary, Module};
+use subtarget_rules::{abi, is_sound, text};
 
-use super::{code_if_read, diagnostics, functions_if_ir};
+use super::{assumptions, assumptions_if, code_if_read, findings, functions_if_ir};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -22,7 +22,10 @@ impl Question for v1::CheckLinkRequest {
     }
 
     fn reads(&self) -> Kinds {
-        symbol_kinds(self).with(Kind::Functions).with(Kind::Code)
+        symbol_kinds(self)
+            .with(Kind::Functions)
+            .with(Kind::Code)
+            .with(Kind::Assumptions)
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
@@ -33,7 +36,11 @@ impl Question for v1::CheckLinkRequest {
                 true => code_if_read(file, &self.baseline),
                 false => Kinds::NONE,
             };
-        functions_if_ir(file).union(symbol_kinds(self)).union(code)
+        let assumptions = assumptions_if(AssumptionsByInput::matter_to_link(file));
+        functions_if_ir(file)
+            .union(symbol_kinds(self))
+            .union(code)
+            .union(assumptions)
     }
 
     fn takes_unsupported(&self) -> bool {
@@ -61,6 +68,13 @@ impl Question for v1::CheckLinkRequest {
             unreadable: &Vec::from_iter(files.unsupported()),
             undefined: &self.undefined,
             baseline: &self.baseline,
+            compiler: self.compiler.as_ref().map(|compiler| abi::Query {
+                triple: &compiler.triple,
+                command: &compiler.command,
+                expansion: &compiler.expansion,
+                ..abi::Query::default()
+            }),
+            assumptions: AssumptionsByInput(&assumptions(files)),
             emulation: &self.emulation,
             no_dependent_libraries: self.no_dependent_libraries,
             options: options(sent, &assignments)?,
@@ -69,7 +83,7 @@ impl Question for v1::CheckLinkRequest {
         let verdict = link.check(files)?;
         Ok(Self::Response {
             ok: is_sound(&verdict.diagnostics),
-            diagnostics: diagnostics(verdict.diagnostics),
+            diagnostics: findings(context, verdict.diagnostics),
             cache: None,
             links: verdict.links,
             extracted: verdict.extracted.iter().map(extraction_message).collect(),

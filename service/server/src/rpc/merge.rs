@@ -3,10 +3,13 @@
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::merge::{self, Dispatched, MergeInput, Overrides, Requirement};
+use subtarget_rules::summary::AssumptionsByInput;
 use subtarget_rules::summary::{FileSummary, FunctionTable};
 use subtarget_rules::{Text, is_sound};
 
-use super::{code_if_read, diagnostics, functions_if_ir, lowest_processor};
+use super::{
+    assumptions, assumptions_if, code_if_read, findings, functions_if_ir, lowest_processor,
+};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -18,11 +21,19 @@ impl Question for v1::MergeTargetFeaturesRequest {
     }
 
     fn reads(&self) -> Kinds {
-        Kinds::of(&[Kind::Functions, Kind::LinkSymbols, Kind::Code])
+        Kinds::of(&[
+            Kind::Functions,
+            Kind::LinkSymbols,
+            Kind::Code,
+            Kind::Assumptions,
+        ])
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        functions_if_ir(file).union(code_if_read(file, &self.baseline))
+        let matters = AssumptionsByInput::matter_to_merge(file, !self.baseline.is_empty());
+        functions_if_ir(file)
+            .union(assumptions_if(matters))
+            .union(code_if_read(file, &self.baseline))
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -36,11 +47,13 @@ impl Question for v1::MergeTargetFeaturesRequest {
                 symbols: files.get(at),
                 dispatched,
             });
+        let assumptions = assumptions(files);
         let merged = merge::merge(
             context.toolchain,
             &Vec::from_iter(inputs),
             &self.baseline,
             files,
+            AssumptionsByInput(&assumptions),
         )?;
         // A few bytes of a file can make an entry, and each entry spells its member's name.
         let required = merged.requirements.iter().chain(&merged.uses);
@@ -54,7 +67,7 @@ impl Question for v1::MergeTargetFeaturesRequest {
         }
         Ok(v1::MergeTargetFeaturesResponse {
             ok: is_sound(&merged.diagnostics),
-            diagnostics: diagnostics(merged.diagnostics),
+            diagnostics: findings(context, merged.diagnostics),
             cache: None,
             unchecked: merged.unchecked.into_iter().map(Into::into).collect(),
             abi: merged.abi,

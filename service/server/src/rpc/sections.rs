@@ -1,11 +1,13 @@
 //! ResolveAttributeSections.
 
 use subtarget_proto::v1;
+use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::attributes::{self, Attribute, Section, Value};
 use subtarget_rules::is_sound;
+use subtarget_rules::summary::{AssumptionsByInput, FileSummary};
 
-use super::diagnostics;
 use super::link::{linker, linker_version};
+use super::{assumptions, assumptions_if, findings};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -14,16 +16,25 @@ impl Question for v1::ResolveAttributeSectionsRequest {
         std::mem::take(&mut self.toolchain)
     }
 
+    fn reads(&self) -> Kinds {
+        Kinds::of(&[Kind::Assumptions])
+    }
+
+    fn wants(&self, file: &FileSummary) -> Kinds {
+        assumptions_if(AssumptionsByInput::matter_to_merge(file, false))
+    }
+
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let resolved = attributes::resolve_for(
             linker(self.linker)?.unwrap_or_default(),
             linker_version(&self.linker_version)?,
             context.toolchain,
             &context.files.summaries(),
+            AssumptionsByInput(&assumptions(context.files)),
         )?;
         Ok(v1::ResolveAttributeSectionsResponse {
             ok: is_sound(&resolved.diagnostics),
-            diagnostics: diagnostics(resolved.diagnostics),
+            diagnostics: findings(context, resolved.diagnostics),
             cache: None,
             elf_flags: resolved.elf_flags,
             sections: resolved.sections.into_iter().map(section).collect(),

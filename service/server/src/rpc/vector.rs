@@ -30,11 +30,16 @@ impl Question for v1::DemangleVectorNamesRequest {
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let mut demangler = Demangler::new(context.toolchain);
-        let functions = answer_each(&self.names, context, |name| {
+        let mut functions = answer_each(&self.names, context, |name| {
             Failure::check_lengths("a vector name", [&name.mangled])?;
             Failure::check_lengths("a scalar type", [&name.scalar_type])?;
             Ok(demangled(&mut demangler, name, self.describe))
         })?;
+        if let Some(first) = functions.first_mut() {
+            first
+                .diagnostics
+                .extend(diagnostics(context.toolchain.substitution()));
+        }
         Ok(Self::Response {
             functions,
             cache: None,

@@ -12,4 +12,5 @@ mod manual;
 mod protocol;
 mod records;
 mod resolve;
+mod targets;
 mod upload;

@@ -175,17 +175,18 @@ fn aarch64_features_agree_with_llvm_mc() {
 #[ignore = "needs clang 22 and 19"]
 fn x86_features_agree_with_clang() {
     play(|round| {
-        let cpus = BackEnd::of(round, "x86_64").cpus;
+        let triple = round.pick(&["x86_64", "i386"]);
+        let cpus = BackEnd::of(round, triple).cpus;
         let compared: Vec<_> = X86_FEATURES.split(' ').collect();
         let names = round.pick_some(&compared, 4);
         let flags = signed(round, &names);
         let options = flags.iter().map(|flag| format!(" -target-feature {flag}"));
         let options: String = options.collect();
         round.write("f.c", "void f(void) {}");
-        // clang refuses 32-bit processors, and names that only the back end has.
+        // clang refuses processors of another width, and names that only the back end has.
         let found = (0..50).find_map(|_| {
             let cpu = round.pick(&cpus);
-            let line = format!("clang -cc1 -triple x86_64 -target-cpu {cpu}{options}");
+            let line = format!("clang -cc1 -triple {triple} -target-cpu {cpu}{options}");
             let ran = round.run(&format!("{line} -emit-llvm f.c -o -"));
             ran.ok.then_some((cpu, ran.stdout))
         });
@@ -193,7 +194,7 @@ fn x86_features_agree_with_clang() {
         let theirs = ir.split(['"', ',']);
         let theirs = theirs.filter_map(|word| word.strip_prefix('+')).collect();
 
-        let request = target(round, "x86_64", &cpu, &flags);
+        let request = target(round, triple, &cpu, &flags);
         let ours = round.ask(request, &[])?;
         same_features(&compared, &ours, &theirs)
     });

@@ -21,7 +21,9 @@ use crate::round::module;
 const SAMPLE: usize = 25;
 const MAGIC_NUMBERS: [&[u8]; 3] = [b"\x7fELF", b"!<ar", b"BC\xc0\xde"];
 /// Each as `e_machine` and as the start of a triple.
-const WITH_RULES: [(u32, &str); 4] = [
+const WITH_RULES: [(u32, &str); 6] = [
+    (3, "i686"),
+    (40, "arm"),
     (62, "x86_64"),
     (183, "aarch64"),
     (224, "amdgcn"),

@@ -10,7 +10,9 @@ use object::{Object, ObjectSection};
 use subtarget_proto::{Query, v1};
 use tempfile::TempDir;
 
-const RELEASES: [u32; 2] = [22, 19];
+const RELEASES: [u32; 5] = [22, 19, 21, 20, 18];
+/// The first of the releases are Debian's.
+const DEBIAN_RELEASES: usize = 2;
 const DEFAULT_ROUNDS: u64 = 10;
 const MOST_FAILURES: usize = 400;
 
@@ -23,9 +25,13 @@ pub(crate) fn play(compare: impl Fn(&mut Round) -> Outcome) {
     let first = setting("SUBTARGET_LIVE_SEED").unwrap_or(1);
     let rounds = setting("SUBTARGET_LIVE_ROUNDS").unwrap_or(DEFAULT_ROUNDS);
     println!("{test}: seed {first}, {rounds} rounds");
+    let releases = match env::var_os("SUBTARGET_LIVE_ALL_RELEASES") {
+        Some(_) => &RELEASES,
+        None => &RELEASES[..DEBIAN_RELEASES],
+    };
     let (mut accepted, mut refused, mut failures) = (0, 0, Vec::new());
     for seed in (0..rounds).map(|round| first.wrapping_add(round)) {
-        for release in RELEASES {
+        for &release in releases {
             let mut round = Round::new(seed, release);
             match compare(&mut round) {
                 Ok(true) => accepted += 1,
@@ -184,7 +190,7 @@ impl Round {
             panic!("{name} is not ELF");
         };
         let content = |name| Some((name, file.section_by_name(name)?.data().unwrap().to_vec()));
-        let names = [".note.gnu.property", ".riscv.attributes"];
+        let names = [".ARM.attributes", ".note.gnu.property", ".riscv.attributes"];
         Elf {
             flags: e_flags.0,
             sections: names.into_iter().filter_map(content).collect(),

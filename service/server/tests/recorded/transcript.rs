@@ -36,14 +36,14 @@ impl Transcript {
         for toolchain in toolchains() {
             let mut request = to_dynamic(&request, method.input());
             if method.input().get_field_by_name("toolchain").is_some() {
-                let name = prost_reflect::Value::String(toolchain.into());
+                let name = prost_reflect::Value::String(toolchain.clone());
                 request.set_field_by_name("toolchain", name);
             }
             let answer = match answer_locally(request.transcode_to::<Q>().unwrap(), &[]) {
                 Ok(response) => lines(&to_json(&response, method.output())),
                 Err(refusal) => vec![format!("refused: {}", refusal.message())],
             };
-            let answer = answer.iter().map(|line| line.replace(toolchain, "llvm-N"));
+            let answer = answer.iter().map(|line| line.replace(&toolchain, "llvm-N"));
             let answer: Vec<_> = answer.collect();
             match &newer {
                 None => self.push("", &answer),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use subtarget_link::{Link, LinkFile};
+use subtarget_link::{Driver, Link, LinkFile};
 use subtarget_proto::Fault;
 use subtarget_proto::v1::diagnostic::Severity;
 use subtarget_proto::v1::unfollowed::Effect;
@@ -38,6 +38,9 @@ impl Judgement {
             {
                 link.add_unfollowed(Effect::UnmatchedPattern, pattern);
             }
+        }
+        if !options.policy.baseline().is_empty() {
+            link.request.compiler = link.driver.as_ref().and_then(Driver::compiler);
         }
         let inputs = inputs_by_path(&link)?;
         let mut backend = options.query.backend()?;
@@ -120,7 +123,7 @@ fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest
         }
     });
     let implied = link.llvm_release.map(|release| format!("llvm-{release}"));
-    let implied = implied.filter(|name| subtarget_server::toolchains().contains(&name.as_str()));
+
     let mut request = CheckLinkRequest {
         toolchain: options.query.toolchain_or(implied),
         inputs: described.collect(),

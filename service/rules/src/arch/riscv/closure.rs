@@ -99,13 +99,13 @@ impl Isa {
         self.known = vocabulary.with_implied(self.known);
         let has_rv32_float = self.xlen == Xlen::Rv32 && self.has("f");
         self.add_if(has_rv32_float && self.has("zce"), "zcf");
-        if self.toolchain.release().relates_compressed_extensions {
+        if self.toolchain.release().splits_c {
             self.add_if(self.has_all(&["c", "d"]), "zcd");
             self.add_if(has_rv32_float && self.has("c"), "zcf");
-            if !has_rv32_float || self.has("zcf") {
-                self.add_if(self.has("zca") && (!self.has("d") || self.has("zcd")), "c");
-                self.add_if(self.has_all(&["zcb", "zcmp", "zcmt"]), "zce");
-            }
+        }
+        if self.toolchain.release().assembles_c_and_zce && (!has_rv32_float || self.has("zcf")) {
+            self.add_if(self.has("zca") && (!self.has("d") || self.has("zcd")), "c");
+            self.add_if(self.has_all(&["zcb", "zcmp", "zcmt"]), "zce");
         }
         self.add_complete_bundles();
         self
@@ -123,10 +123,8 @@ impl Isa {
 
     fn add_complete_bundles(&mut self) {
         let vocabulary = &self.table().vocabulary;
-        let mut bundles = vocabulary.set(&BUNDLES);
-        if self.toolchain.release().assembles_a_and_b {
-            bundles |= vocabulary.set(&["a", "b"]);
-        }
+        let bundles =
+            vocabulary.set(&BUNDLES) | vocabulary.set(self.toolchain.release().assembled_letters);
         // A bundle within a bundle is complete whenever its own parts are.
         let parts = |bundle| vocabulary.with_implied(FeatureSet::from_iter([bundle])) - bundles;
         let complete = bundles

@@ -17,7 +17,7 @@ pub(crate) fn extensions(toolchain: Toolchain) -> &'static Vocabulary {
 }
 
 pub(crate) fn profile_names(toolchain: Toolchain) -> impl Iterator<Item = &'static str> {
-    let profiles = toolchain.tables().isa.profiles;
+    let profiles = &toolchain.tables().isa.profiles;
     profiles.iter().map(|profile| profile.0)
 }
 
@@ -48,7 +48,8 @@ impl Isa {
     /// The extensions among a back end's features, closed.
     pub(crate) fn of_features(toolchain: Toolchain, xlen: Xlen, features: FeatureSet) -> Self {
         let all = toolchain.tables().isa.extensions.iter().enumerate();
-        let enabled = all.filter(|(_, extension)| features.contains(extension.feature));
+        let enabled =
+            all.filter(|(_, extension)| extension.feature.is_some_and(|at| features.contains(at)));
         Self::new(toolchain, xlen, enabled.map(|(at, _)| at).collect()).closed()
     }
 
@@ -88,7 +89,7 @@ impl Isa {
 
     /// Names and versions, in no particular order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Version)> {
-        let names = self.table().vocabulary.names;
+        let names = self.table().vocabulary.all();
         let known = self.known.iter().map(|at| (names[at], self.version_at(at)));
         known.chain(self.unknown.iter().map(|(name, at)| (name.as_str(), *at)))
     }
@@ -141,21 +142,27 @@ impl Isa {
 
     /// The back end's features for the known extensions, without what those imply.
     pub(crate) fn features(&self) -> FeatureSet {
-        let extensions = self.table().extensions;
-        self.known.iter().map(|at| extensions[at].feature).collect()
+        let extensions = &self.table().extensions;
+        self.known
+            .iter()
+            .filter_map(|at| extensions[at].feature)
+            .collect()
     }
 
     /// The flags that put these extensions in place of a processor's.
     pub(crate) fn replacing_flags(&self) -> Vec<Flag<'static>> {
         let vocabulary = &Target::Riscv(self.xlen).back_end(self.toolchain).features;
-        let all = self.table().extensions.iter().map(|each| each.feature);
+        let all = self
+            .table()
+            .extensions
+            .iter()
+            .filter_map(|each| each.feature);
         let present = self.features();
         let absent = all.collect::<FeatureSet>() - present;
-        let flags = |enables, features| {
-            let names = vocabulary.names(features).map(Into::into);
-            names.map(move |name| Flag { enables, name })
-        };
-        flags(true, present).chain(flags(false, absent)).collect()
+        vocabulary
+            .flags(true, present)
+            .chain(vocabulary.flags(false, absent))
+            .collect()
     }
 
     /// The bits of `e_flags` that do not come from the ABI.
@@ -179,7 +186,7 @@ impl fmt::Display for Isa {
 }
 
 /// The kind of a name, then its place within that kind.
-fn rank(name: &str) -> (u8, usize) {
+pub(super) fn rank(name: &str) -> (u8, usize) {
     let place = |letter: u8| {
         let listed = LETTER_ORDER.bytes().position(|known| known == letter);
         listed.unwrap_or(LETTER_ORDER.len() + usize::from(letter))

@@ -1,5 +1,6 @@
 //! The two grammars of ISA strings: what people write, and what tools record.
 
+use super::isa::rank;
 use super::{Isa, Xlen, extensions, profile_names};
 use crate::tables::{FeatureSet, Version};
 use crate::wording::{did_you_mean, quoted};
@@ -57,7 +58,7 @@ impl Isa {
     fn march_as_written(toolchain: Toolchain, text: &str) -> Result<Self, IsaError> {
         let mut parts = parts(text)?;
         let first = parts.next().unwrap_or_default();
-        let profiles = toolchain.tables().isa.profiles;
+        let profiles = &toolchain.tables().isa.profiles;
         let profile = profiles.iter().find(|profile| profile.0 == first);
         let mut isa = match profile {
             Some((_, expansion)) => Self::march_as_written(toolchain, expansion)?,
@@ -142,7 +143,7 @@ impl Isa {
                 spelled()
             ]);
         }
-        if !version.is_empty() && parse_version(version) != Some(supported) {
+        if !version.is_empty() && Version::parse(version) != Some(supported) {
             let asked = quoted(&[name, version].concat());
             return Err(malformed![
                 self.toolchain,
@@ -154,6 +155,22 @@ impl Isa {
         }
         if self.known.contains(at) {
             return Err(malformed![name, " is there twice"]);
+        }
+        let mut earlier = table
+            .vocabulary
+            .names(self.known)
+            .filter(|other| !G_ALSO.contains(other));
+        if name.len() == 1
+            && self.toolchain.release().orders_single_letters
+            && let Some(other) = earlier.find(|other| rank(other) > rank(name))
+        {
+            return Err(malformed![
+                self.toolchain,
+                " wants ",
+                name,
+                " before ",
+                other
+            ]);
         }
         self.known.insert(at);
         Ok(())
@@ -168,7 +185,7 @@ impl Isa {
         let mut isa = Self::new(toolchain, xlen, FeatureSet::default());
         for part in parts(rest)? {
             let (name, version) = split_trailing_version(part);
-            let version = parse_version(version).filter(|_| version.contains('p'));
+            let version = Version::parse(version).filter(|_| version.contains('p'));
             let version =
                 version.ok_or_else(|| malformed![quoted(part), " lacks a version such as 1p0"])?;
             let unnamed = |rest: &str| rest.is_empty() || starts_with_digit(rest);
@@ -216,11 +233,6 @@ fn split_trailing_version(part: &str) -> (&str, &str) {
         name = major.trim_end_matches(is_digit);
     }
     part.split_at(name.len())
-}
-
-fn parse_version(text: &str) -> Option<Version> {
-    let (major, minor) = text.split_once('p').unwrap_or((text, "0"));
-    Some(Version(major.parse().ok()?, minor.parse().ok()?))
 }
 
 fn is_digit(character: char) -> bool {

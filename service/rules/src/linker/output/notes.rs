@@ -31,8 +31,10 @@ pub(super) fn merge<'a>(merger: &Merger<'a>, output: &mut Output<'a>) {
             .findings
             .push(Finding::new(error, side.modules).over(Conflict::Properties));
     }
+    let knows_pauth = merger.linker != Linker::Lld || merger.toolchain.release().links_pauth_abi;
     let pauth_abis = each
         .iter()
+        .filter(|_| knows_pauth)
         .filter_map(|&(module, read)| Some((module, read.pauth?)));
     if let Some(clash) = merger.blame.clash(pauth_abis.clone()) {
         let describe = |abi: PauthAbi| text!["the PAuth ABI of ", abi.to_string()];

@@ -141,7 +141,7 @@ impl Dialect {
         match merger.target {
             Target::Aarch64 => Some(Self::Aarch64),
             Target::Riscv(_) => links_riscv_notes.then_some(Self::Riscv),
-            Target::X86_64 => Some(Self::X86),
+            Target::I386 | Target::X86_64 => Some(Self::X86),
             Target::Amdgcn | Target::Arm | Target::R600 => None,
         }
     }

@@ -24,7 +24,15 @@ pub(super) fn merge<'a>(merger: &Merger<'a>, xlen: Xlen, output: &mut Output<'a>
             .elf()
             .into_iter()
             .flat_map(|elf| elf.attribute_sections.iter());
-        sections.map(move |section| (module, Tags::read(section)))
+        sections.map(move |section| {
+            (
+                module,
+                Tags::read(
+                    section,
+                    merger.linker != Linker::Lld || merger.toolchain.release().links_atomic_abi,
+                ),
+            )
+        })
     });
     let sections: Vec<_> = sections.collect();
     let compiled = abis.iter().filter(|(module, _)| module.ir().is_some());

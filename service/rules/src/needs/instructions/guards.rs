@@ -175,7 +175,7 @@ impl Program<'_> {
         };
         let exceeding = self.ids().filter(|&id| {
             let module = self.parts[id].module;
-            module.ir().is_some()
+            module.elf().is_none_or(|elf| elf.kind == ElfKind::SlimLto)
                 && self.declares_more[id]
                 && !self.parts[id].defines("main")
                 && self.code.startup(module) != Startup::RunsConstructors

@@ -1,11 +1,11 @@
 //! The attributes of `.riscv.attributes` that ld.lld keeps, and the section's encoding.
 
 use crate::arch::riscv::Isa;
-use crate::linker::output::{Attribute, Section, Value};
+use crate::linker::output::{Attribute, Section, Value, attribute_section};
 use crate::summary::{AttributeFlaw, AttributeSection, Str};
 
 const VENDOR: &str = "riscv";
-const TAG_FILE: u8 = 1;
+
 pub(super) const STACK_ALIGN: u64 = 4;
 pub(super) const ARCH: u64 = 5;
 pub(super) const UNALIGNED_ACCESS: u64 = 6;
@@ -26,7 +26,7 @@ pub(super) struct Tags<'a> {
 
 impl<'a> Tags<'a> {
     /// As ld.lld reads: a tag's first value counts, cut to 32 bits.
-    pub(super) fn read(section: &'a AttributeSection) -> Self {
+    pub(super) fn read(section: &'a AttributeSection, knows_atomic_abi: bool) -> Self {
         let mut tags = Self::default();
         let own = section
             .subsections
@@ -41,7 +41,12 @@ impl<'a> Tags<'a> {
                 }
                 STACK_ALIGN => &mut tags.stack_align,
                 UNALIGNED_ACCESS => &mut tags.unaligned_access,
-                ATOMIC_ABI => &mut tags.atomic_abi,
+                ATOMIC_ABI if knows_atomic_abi => &mut tags.atomic_abi,
+                ATOMIC_ABI => {
+                    static UNKNOWN: AttributeFlaw = AttributeFlaw::UnknownTag(ATOMIC_ABI);
+                    tags.flaw = Some(&UNKNOWN);
+                    return tags;
+                }
                 tag => match PRIV_SPEC.iter().position(|&part| part == tag) {
                     Some(part) => &mut tags.priv_spec[part],
                     None => continue,
@@ -106,31 +111,10 @@ fn name(tag: u64) -> &'static str {
 
 /// The section that holds these attributes, in this order.
 pub(super) fn section(values: impl IntoIterator<Item = (u64, Value)>) -> Section {
-    let (mut body, mut attributes) = (Vec::new(), Vec::new());
-    for (tag, value) in values {
-        push_uleb128(&mut body, tag);
-        match &value {
-            Value::Number(number) => push_uleb128(&mut body, *number),
-            Value::Text(text) => body.extend(text.bytes().chain([0])),
-        }
-        let (name, tag) = (name(tag), tag as u32);
-        attributes.push(Attribute { tag, name, value });
-    }
-    // Each length counts the bytes from the start of its own header.
-    let length = |header: usize, rest: &[u8]| ((header + 4 + rest.len()) as u32).to_le_bytes();
-    let file = [&[TAG_FILE][..], &length(1, &body), &body].concat();
-    let subsection = [VENDOR.as_bytes(), &[0], &file].concat();
-    Section {
-        name: ".riscv.attributes",
-        content: [&b"A"[..], &length(0, &subsection), &subsection].concat(),
-        attributes,
-    }
-}
-
-fn push_uleb128(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
+    let attributes = values.into_iter().map(|(tag, value)| Attribute {
+        tag: tag as u32,
+        name: name(tag),
+        value,
+    });
+    attribute_section::encode(".riscv.attributes", VENDOR, attributes.collect(), false)
 }
