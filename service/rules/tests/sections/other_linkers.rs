@@ -4,7 +4,7 @@ use subtarget_rules::Toolchain;
 use subtarget_rules::check::attributes::resolve_for;
 use subtarget_rules::check::link::Linker::{self, Gnu, Lld, Mold};
 use subtarget_rules::check::link::{InputState, Link, LinkInput, Options, Version};
-use subtarget_rules::summary::{ModuleSummary, Symbols};
+use subtarget_rules::summary::{DecodedCode, ModuleSummary, Symbols};
 
 use crate::modules::*;
 use crate::{files, outline};
@@ -37,7 +37,7 @@ fn each_linker_merges_in_its_own_way() {
         (Mold, (2, 40), files![aarch64().word(FEATURES, 3)], "0x0"),
     ];
     for (linker, version, files, expected) in cases {
-        let resolved = resolve_for(linker, Some(version), Toolchain::default(), &modules(&files));
+        let resolved = resolve_for(linker, Some(version), Toolchain::default(), &modules(&files), Default::default());
         assert_eq!(outline(&resolved.unwrap()), expected, "{linker:?} {version:?}");
     }
 }
@@ -71,7 +71,8 @@ fn link(linker: Linker, words: &str, files: &[ModuleSummary]) -> String {
         },
         ..Link::default()
     };
-    let verdict = link.check().unwrap();
+    let code = DecodedCode::default();
+    let verdict = link.check(&code).unwrap();
     let mut said = verdicts(&verdict.diagnostics);
     said.retain(|it| it.contains("protection-dropped") || it.contains("exceeds-baseline"));
     said.extend((!verdict.links).then(|| "refused".to_owned()));
