@@ -15,6 +15,8 @@ pub use query::Query;
 /// The generated messages and client stubs.
 // tonic strips the indentation from lists in a service's comment.
 #[allow(clippy::doc_lazy_continuation)]
+// Boxing a variant would break the programs that build it.
+#[allow(clippy::large_enum_variant)]
 pub mod v1 {
     tonic::include_proto!("subtarget.v1");
 }

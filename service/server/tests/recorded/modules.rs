@@ -252,7 +252,6 @@ fn single_files() {
     for module in fixtures.split(' ').map(fixture).chain(examples) {
         transcript.ask(v1::InspectModulesRequest {
             modules: vec![module.clone()],
-            ..Default::default()
         });
         transcript.ask(v1::ComputeKernelLayoutRequest {
             module: Some(module.clone()),

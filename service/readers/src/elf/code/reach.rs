@@ -138,7 +138,7 @@ impl Analysis<'_> {
             && !mains.iter().any(|&main| start_up.contains(main))
             && !image.names_a_processor_file
             && tests.askers.iter().all(|&id| start_up.contains(id))
-            && !(image.set == InstructionSet::X86_64
-                && from_main.in_order.iter().any(hands_out_answers))
+            && (image.set != InstructionSet::X86_64
+                || !from_main.in_order.iter().any(hands_out_answers))
     }
 }
