@@ -1,3 +1,4 @@
+use subtarget_rules::ir_type::lexer::{Lexer, Token};
 use subtarget_rules::ir_type::{Parser, Type, TypeId, Types};
 
 const NESTING: usize = 8;
@@ -5,8 +6,12 @@ const NESTING: usize = 8;
 /// The type's spelling and the text after it, or the error.
 fn read(text: &str) -> Result<(String, &str), String> {
     let mut parser = Parser::new(NESTING);
-    let (id, taken) = parser.parse(text.as_bytes()).map_err(|e| e.to_string())?;
-    Ok((parser.finish().spell(id, usize::MAX), &text[taken..]))
+    let mut lexer = Lexer::new(text.as_bytes(), 0);
+    let id = parser.parse_next(&mut lexer).map_err(|e| e.to_string())?;
+    Ok((
+        parser.finish().spell(id, usize::MAX),
+        &text[lexer.position()..],
+    ))
 }
 
 const CANONICAL: &[&str] = &[
@@ -90,18 +95,26 @@ fn malformed_types_are_explained() {
     }
 }
 
+/// Takes in `NAME BODY`, and returns the text after it.
+fn define<'a>(parser: &mut Parser, text: &'a str) -> &'a str {
+    let mut lexer = Lexer::new(text.as_bytes(), 0);
+    let Ok(Token::Local(name)) = lexer.next() else {
+        panic!("{text} begins with no name");
+    };
+    parser.define_next(name, &mut lexer).unwrap();
+    &text[lexer.position()..]
+}
+
 #[test]
 fn definitions_come_before_or_after_their_uses() {
     let mut parser = Parser::new(NESTING);
-    parser.define(b"%early", b"{ i8 }").unwrap();
+    define(&mut parser, "%early { i8 }");
     let names = ["%early", "%late", "%hidden", "%0", "%\"0\""];
     let ids = names.map(|name| parser.parse_all(name.as_bytes()).unwrap());
-    assert_eq!(
-        parser.define(b"%\"l\\61te\"", b" <{ %early }>\n%next"),
-        Ok(13)
-    );
-    parser.define(b"%hidden", b"opaque").unwrap();
-    parser.define(b"%0", b"{}").unwrap();
+    let rest = define(&mut parser, "%\"l\\61te\" <{ %early }>\n%next");
+    assert_eq!(rest, "\n%next");
+    define(&mut parser, "%hidden opaque");
+    define(&mut parser, "%0 {}");
     let types = parser.finish();
     let bodies = ids.map(|id| match types.get(id) {
         Some(Type::Named { body, .. }) => body.map_or(String::new(), |id| types.spell(id, 80)),

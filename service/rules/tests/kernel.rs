@@ -1,4 +1,5 @@
 use subtarget_rules::ir_type::Parser;
+use subtarget_rules::ir_type::lexer::{Lexer, Token};
 use subtarget_rules::kernel::lay_out_kernels;
 use subtarget_rules::summary::{
     Body, FileSummary, FlagValue, FunctionGroup, Interfaces, IrForm, IrSummary, Kernel,
@@ -35,7 +36,11 @@ impl Source<'_> {
             .lines()
             .filter_map(|line| line.split_once('='))
         {
-            parser.define(name.as_bytes(), body.as_bytes()).unwrap();
+            let Ok(Token::Local(name)) = Lexer::new(name.as_bytes(), 0).next() else {
+                panic!("{name} is no name");
+            };
+            let mut body = Lexer::new(body.as_bytes(), 0);
+            parser.define_next(name, &mut body).unwrap();
         }
         let mut parse = |text: &str| parser.parse_all(text.as_bytes()).unwrap();
         let parameters = self.parameters.split_terminator('|').map(|text| {

@@ -1,14 +1,12 @@
 //! Counters for Prometheus and for GetStats.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, text};
-use prometheus_client::metrics::MetricType;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use subtarget_cache::{Cache, SharedState, Stats};
@@ -125,49 +123,29 @@ impl Metrics {
 
     /// Everything, in the OpenMetrics text format.
     pub(crate) fn render(&self, cache: Option<&Cache>) -> String {
-        let mut registry = Registry::default();
-        registry.register(
-            "subtarget_calls",
-            "Calls and Resolve items finished",
-            self.outcomes.clone(),
-        );
-        registry.register(
-            "subtarget_call_duration_seconds",
-            "Time to answer",
-            self.durations.clone(),
-        );
-        registry.register(
-            "subtarget_unsound_verdicts",
-            "Verdicts with an error of this code",
-            self.unsound_verdicts.clone(),
-        );
-        registry.register(
-            "subtarget_cas_blobs",
-            "Blobs wanted from the CAS",
-            self.cas_blobs.clone(),
-        );
+        let mut registry = Registry::with_prefix("subtarget");
+        let help = "Calls and Resolve items finished";
+        registry.register("calls", help, self.outcomes.clone());
+        let help = "Time to answer";
+        registry.register("call_duration_seconds", help, self.durations.clone());
+        let help = "Verdicts with an error of this code";
+        registry.register("unsound_verdicts", help, self.unsound_verdicts.clone());
+        let help = "Blobs wanted from the CAS";
+        registry.register("cas_blobs", help, self.cas_blobs.clone());
         for (name, help, counter) in [
             (
-                "subtarget_shed_calls",
+                "shed_calls",
                 "Calls turned away while busy",
                 &self.shed_calls,
             ),
-            ("subtarget_files_read", "Files parsed", &self.files_read),
-            (
-                "subtarget_received_bytes",
-                "Bytes of requests",
-                &self.received_bytes,
-            ),
-            (
-                "subtarget_sent_bytes",
-                "Bytes of responses",
-                &self.sent_bytes,
-            ),
+            ("files_read", "Files parsed", &self.files_read),
+            ("received_bytes", "Bytes of requests", &self.received_bytes),
+            ("sent_bytes", "Bytes of responses", &self.sent_bytes),
         ] {
             registry.register(name, help, counter.clone());
         }
         if let Some(cache) = cache {
-            registry.register_collector(Box::new(CacheSample(cache.stats())));
+            register_cache(&mut registry, &cache.stats());
         }
         let mut page = String::new();
         text::encode(&mut page, &registry).expect("writing to a string cannot fail");
@@ -208,102 +186,36 @@ impl Metrics {
     }
 }
 
-#[derive(Debug)]
-struct CacheSample(Stats);
-
-impl Collector for CacheSample {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let stats = &self.0;
-        let mut hits = encoder.encode_descriptor(
-            "subtarget_cache_hits",
-            "Entries found",
-            None,
-            MetricType::Counter,
-        )?;
-        for (tier, count) in [
-            ("memory", stats.memory_hits),
-            ("disk", stats.disk_hits),
-            ("shared", stats.shared_hits),
-        ] {
-            hits.encode_family(&[("tier", tier)])?
-                .encode_counter::<[Label; 0], _, u64>(&count, None)?;
-        }
-        for (name, help, count) in [
-            (
-                "subtarget_cache_misses",
-                "Entries found in no tier",
-                stats.misses,
-            ),
-            (
-                "subtarget_memory_evictions",
-                "Entries evicted from memory",
-                stats.memory_evictions,
-            ),
-            (
-                "subtarget_disk_rotations",
-                "Generations evicted from disk",
-                stats.disk_rotations,
-            ),
-            (
-                "subtarget_damaged_generations",
-                "Generations set aside",
-                stats.damaged_generations,
-            ),
-            (
-                "subtarget_damaged_values",
-                "Values with a bad checksum",
-                stats.damaged_values,
-            ),
-            (
-                "subtarget_dropped_writes",
-                "Entries that a tier did not take",
-                stats.dropped_writes,
-            ),
-            (
-                "subtarget_shared_errors",
-                "Failed calls to the shared cache",
-                stats.shared_errors,
-            ),
-        ] {
-            let mut counter = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
-            counter.encode_counter::<[Label; 0], _, u64>(&count, None)?;
-        }
-        let shared_up = (stats.shared != SharedState::Off)
-            .then_some(u64::from(stats.shared == SharedState::Up));
-        for (name, help, level) in [
-            (
-                "subtarget_memory_entries",
-                "Entries in memory",
-                Some(stats.memory_entries),
-            ),
-            (
-                "subtarget_memory_bytes",
-                "Size of the entries in memory",
-                Some(stats.memory_bytes),
-            ),
-            (
-                "subtarget_disk_bytes",
-                "Size of the store",
-                Some(stats.disk_bytes),
-            ),
-            (
-                "subtarget_disk_writable",
-                "1 while the disk takes writes",
-                Some(stats.disk_writable.into()),
-            ),
-            (
-                "subtarget_shared_up",
-                "1 while the shared cache answers",
-                shared_up,
-            ),
-        ] {
-            if let Some(level) = level {
-                encoder
-                    .encode_descriptor(name, help, None, MetricType::Gauge)?
-                    .encode_gauge(&level)?;
-            }
-        }
-        Ok(())
+#[rustfmt::skip]
+fn register_cache(registry: &mut Registry, stats: &Stats) {
+    let hits = Family::<[Label; 1], Counter>::default();
+    let tiers = [("memory", stats.memory_hits), ("disk", stats.disk_hits), ("shared", stats.shared_hits)];
+    for (tier, count) in tiers {
+        hits.get_or_create(&[("tier", tier)]).inc_by(count);
+    }
+    registry.register("cache_hits", "Entries found", hits);
+    for (name, help, count) in [
+        ("cache_misses", "Entries found in no tier", stats.misses),
+        ("memory_evictions", "Entries evicted from memory", stats.memory_evictions),
+        ("disk_rotations", "Generations evicted from disk", stats.disk_rotations),
+        ("damaged_generations", "Generations set aside", stats.damaged_generations),
+        ("damaged_values", "Values with a bad checksum", stats.damaged_values),
+        ("dropped_writes", "Entries that a tier did not take", stats.dropped_writes),
+        ("shared_errors", "Failed calls to the shared cache", stats.shared_errors),
+    ] {
+        registry.register(name, help, ConstCounter::new(count));
+    }
+    for (name, help, level) in [
+        ("memory_entries", "Entries in memory", stats.memory_entries),
+        ("memory_bytes", "Size of the entries in memory", stats.memory_bytes),
+        ("disk_bytes", "Size of the store", stats.disk_bytes),
+        ("disk_writable", "1 while the disk takes writes", stats.disk_writable.into()),
+    ] {
+        registry.register(name, help, ConstGauge::new(level));
+    }
+    if stats.shared != SharedState::Off {
+        let is_up = u64::from(stats.shared == SharedState::Up);
+        registry.register("shared_up", "1 while the shared cache answers", ConstGauge::new(is_up));
     }
 }
 

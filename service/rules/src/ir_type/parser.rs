@@ -11,17 +11,6 @@ const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
 const MAX_TARGET_PARAMETER: usize = 256;
 
 /// Parses the types of one module into one table.
-///
-/// ```
-/// use subtarget_rules::ir_type::Parser;
-///
-/// let mut parser = Parser::new(256);
-/// let (pairs, taken) = parser.parse(b"[4 x %pair] %argument")?;
-/// parser.define(b"%pair", b"{ i32, float addrspace(1)* }")?;
-/// assert_eq!(taken, 11);
-/// assert_eq!(parser.finish().spell(pairs, 80), "[4 x %pair]");
-/// # Ok::<(), Box<subtarget_rules::ir_type::lexer::SyntaxError>>(())
-/// ```
 #[derive(Debug)]
 pub struct Parser {
     types: Types,
@@ -39,13 +28,6 @@ impl Parser {
         }
     }
 
-    /// Parses the type at the front of `text`, and says after how many bytes it ends.
-    pub fn parse(&mut self, text: &[u8]) -> Lexed<(TypeId, usize)> {
-        let mut lexer = Lexer::new(text, 0);
-        let id = self.any_type(&mut lexer, 0)?;
-        Ok((id, lexer.position()))
-    }
-
     /// Parses a type that is all of `text`, but for white space and comments.
     pub fn parse_all(&mut self, text: &[u8]) -> Lexed<TypeId> {
         let mut lexer = Lexer::new(text, 0);
@@ -56,19 +38,11 @@ impl Parser {
         }
     }
 
-    /// Takes in `NAME = type BODY`, before or after the name's uses, and says after how many bytes
-    /// the body ends. `name` is as written, with its `%` and quotes; `body` may be `opaque`.
-    pub fn define(&mut self, name: &[u8], body: &[u8]) -> Lexed<usize> {
-        let mut body = Lexer::new(body, 0);
-        self.define_next(type_name(&mut Lexer::new(name, 0))?, &mut body)?;
-        Ok(body.position())
-    }
-
     pub fn parse_next(&mut self, lexer: &mut Lexer) -> Lexed<TypeId> {
         self.any_type(lexer, 0)
     }
 
-    /// Like [`Self::define`], with the body that comes next.
+    /// Takes in the body of `NAME = type BODY`, before or after the name's uses. It may be `opaque`.
     pub fn define_next(&mut self, name: Name, lexer: &mut Lexer) -> Lexed<()> {
         let named = self.named(name);
         if !lexer.eat_word(b"opaque") {
