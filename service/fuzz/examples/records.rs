@@ -10,7 +10,7 @@ fn main() -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         if let Ok(facts) = Reader::default().read(&fs::read(&path)?, Kinds::ALL) {
-            fs::write(path, to_bytes(&subtarget_fuzz::records(facts)))?;
+            fs::write(path, to_bytes(&subtarget_fuzz::Records::from(facts)))?;
         }
     }
     Ok(())

@@ -26,7 +26,7 @@ fuzz_target!(|bytes: &[u8]| -> Corpus {
             InstructionSet::X86_64 => "x86-64",
             InstructionSet::Aarch64 => "armv8-a",
         };
-        let records = subtarget_fuzz::records(facts);
+        let records = subtarget_fuzz::Records::from(facts);
         for baseline in ["", baseline] {
             subtarget_fuzz::judge(Default::default(), &records, baseline);
         }

@@ -43,7 +43,7 @@ fn object(arch: &str, is_64_bit: bool) -> ModuleSummary {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let toolchain = Toolchain::ALL[text.len() % 2];
+    let toolchain = Toolchain::ALL[text.len() % Toolchain::ALL.len()];
     let is_64_bit = !text.starts_with("rv32");
     let first = text.lines().next().unwrap_or_default();
     let query = abi::Query {

@@ -5,9 +5,7 @@
 use std::hint::black_box;
 
 use subtarget_fuzz::{Records, ask_every_rule};
-use subtarget_rules::summary::{
-    FileSummary, FunctionTable, Interfaces, SymbolTable, from_bytes, to_bytes,
-};
+use subtarget_rules::summary::{SymbolTable, from_bytes, to_bytes};
 
 #[path = "../../cache/src/seal.rs"]
 mod seal;
@@ -21,18 +19,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(seal::seal(&key, payload.to_vec()), bytes);
     }
 
-    black_box(from_bytes::<FileSummary>(bytes));
-    black_box(from_bytes::<Vec<FunctionTable>>(bytes));
     black_box(from_bytes::<Vec<SymbolTable>>(bytes));
-    black_box(from_bytes::<Vec<Interfaces>>(bytes));
 
     let Some(records) = from_bytes::<Records>(bytes) else {
         return;
     };
     assert_eq!(from_bytes(&to_bytes(&records)).as_ref(), Some(&records));
-    // The server checks this much before it uses a file's records together.
-    let (summary, functions, symbols, interfaces) = &records;
-    if [functions.len(), symbols.len(), interfaces.len()] == [summary.modules.len(); 3] {
+    if records.cover_every_module() {
         ask_every_rule(&records, bytes.len());
     }
 });
