@@ -1,11 +1,12 @@
 //! The files that the questions are about, each made from a few words.
 
+use std::iter::once;
 use std::path::Path;
 
 use object::write::{Object, StandardSection, Symbol, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, FileFlags, SectionKind, SymbolFlags, SymbolKind,
-    SymbolScope, elf,
+    Architecture, BinaryFormat, Endianness, FileFlags, Object as _, ObjectSymbol as _, SectionKind,
+    SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 use subtarget_proto::v1::{self, module::Source};
 
@@ -31,18 +32,32 @@ pub(crate) fn fixture(name: &str) -> v1::Module {
     committed(&format!("service/readers/tests/fixtures/{name}"))
 }
 
-/// An archive without an index.
+/// An archive whose index lists what its ELF members define.
 pub(crate) fn archive(name: &str, members: impl IntoIterator<Item = v1::Module>) -> v1::Module {
-    let mut bytes = b"!<arch>\n".to_vec();
+    let entry = |name: &str, content: &[u8]| {
+        let header = format!("{:48}{:<10}`\n", format!("{name}/"), content.len());
+        [header.as_bytes(), content, &b"\n"[..content.len() % 2]].concat()
+    };
+    let (mut body, mut offsets, mut names) = (Vec::new(), Vec::new(), Vec::new());
     for member in members {
         let Some(Source::Content(content)) = member.source else {
             unreachable!("every file here is made by `module`")
         };
-        bytes.extend(format!("{:48}{:<10}`\n", member.name + "/", content.len()).bytes());
-        bytes.extend(content);
-        bytes.resize(bytes.len().next_multiple_of(2), b'\n');
+        let file = object::File::parse(&*content).ok();
+        let symbols = file.iter().flat_map(|file| file.symbols());
+        for symbol in symbols.filter(|it| it.is_global() && !it.is_undefined()) {
+            offsets.push(body.len());
+            names.extend([symbol.name_bytes().unwrap(), b"\0"].concat());
+        }
+        body.extend(entry(&member.name, &content));
     }
-    module(name, bytes)
+    let index = |start: usize| {
+        let numbers = once(offsets.len()).chain(offsets.iter().map(|offset| start + offset));
+        let numbers = numbers.flat_map(|number| (number as u32).to_be_bytes());
+        let content = Vec::from_iter(numbers.chain(names.iter().copied()));
+        [&b"!<arch>\n"[..], &entry("", &content)].concat()
+    };
+    module(name, [index(index(0).len()), body].concat())
 }
 
 /// IR text. `flags` are module flags without their braces, and `body` is the rest.
@@ -56,23 +71,32 @@ pub(crate) fn ir(name: &str, triple: &str, flags: &[&str], body: &str) -> v1::Mo
     module(name, text)
 }
 
-/// A relocatable ELF file whose code is four bytes long.
+/// A relocatable ELF file with one function, which all its symbols name.
 pub(crate) struct Elf(Object<'static>);
 
 impl Elf {
     pub(crate) fn new(architecture: Architecture, e_flags: u32) -> Self {
+        Self::beginning_with(&[], architecture, e_flags)
+    }
+
+    /// The function runs `instructions` and returns.
+    pub(crate) fn beginning_with(
+        instructions: &[u8],
+        architecture: Architecture,
+        e_flags: u32,
+    ) -> Self {
         let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
         object.flags = FileFlags::Elf {
             os_abi: elf::ELFOSABI_NONE,
             abi_version: 0,
             e_flags: elf::FileFlags(e_flags),
         };
-        let code: &[u8] = match architecture {
+        let end: &[u8] = match architecture {
             Architecture::Aarch64 => &[0xc0, 0x03, 0x5f, 0xd6],
             _ => &[0x90, 0x90, 0x90, 0xc3],
         };
         let text = object.section_id(StandardSection::Text);
-        object.append_section_data(text, code, 4);
+        object.append_section_data(text, &[instructions, end].concat(), 4);
         Self(object)
     }
 
@@ -111,17 +135,18 @@ impl Elf {
 
     /// `f` is defined, `~f` is weak, `=f` is common, `>f` is needed and `?f` is a weak reference.
     pub(crate) fn symbols(mut self, words: &str) -> Self {
-        let text = SymbolSection::Section(self.0.section_id(StandardSection::Text));
+        let text = self.0.section_id(StandardSection::Text);
+        let size = self.0.section(text).data().len() as u64;
         for word in words.split_whitespace() {
             let (section, kind) = match &word[..1] {
                 ">" | "?" => (SymbolSection::Undefined, SymbolKind::Unknown),
                 "=" => (SymbolSection::Common, SymbolKind::Data),
-                _ => (text, SymbolKind::Text),
+                _ => (SymbolSection::Section(text), SymbolKind::Text),
             };
             self.0.add_symbol(Symbol {
                 name: word.trim_start_matches(['~', '=', '>', '?']).into(),
                 value: if kind == SymbolKind::Data { 4 } else { 0 },
-                size: 4,
+                size,
                 kind,
                 scope: SymbolScope::Dynamic,
                 weak: word.starts_with(['~', '?']),

@@ -201,6 +201,40 @@ fn aarch64_and_arm() {
 }
 
 #[test]
+fn instructions() {
+    const CPUID: &[u8] = &[0x0f, 0xa2];
+    const VPADDD_YMM: &[u8] = &[0xc5, 0xfd, 0xfe, 0xc0];
+    const AESENC: &[u8] = &[0x66, 0x0f, 0x38, 0xdc, 0xc0];
+    const LDADD: &[u8] = &[0x20, 0x00, 0x20, 0xb8];
+    let object = |architecture, code, symbols, name| {
+        Elf::beginning_with(code, architecture, 0)
+            .symbols(symbols)
+            .named(name)
+    };
+    let x86 = |code, symbols, name| object(Architecture::X86_64, code, symbols, name);
+    let avx2 = || x86(VPADDD_YMM, "dot", "avx2.o");
+    let lse = || object(Architecture::Aarch64, LDADD, "add", "lse.o");
+    record(
+        "instructions",
+        [
+            ("", vec![avx2()]),
+            ("x86-64-v2", vec![avx2()]),
+            ("x86-64-v3", vec![avx2()]),
+            ("x86-64-v2", vec![x86(VPADDD_YMM, "main", "avx2-main.o")]),
+            (
+                "x86-64-v2",
+                vec![x86(CPUID, "choose >dot", "cpuid.o"), avx2()],
+            ),
+            ("x86-64-v2", vec![x86(CPUID, "other", "cpuid.o"), avx2()]),
+            ("x86-64-v2", vec![x86(AESENC, "round", "aes.o")]),
+            ("", vec![lse()]),
+            ("cortex-a72", vec![lse()]),
+            ("armv8.1-a", vec![lse()]),
+        ],
+    );
+}
+
+#[test]
 fn amdgpu_and_the_rest() {
     let gpu = |cpu: &str, features: &str, version: u32| {
         let flag = format!(r#"i32 1, !"amdhsa_code_object_version", i32 {version}"#);

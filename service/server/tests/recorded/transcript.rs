@@ -58,6 +58,11 @@ impl Transcript {
         }
     }
 
+    /// Says what the next question's files hold.
+    pub(crate) fn introduce(&mut self, legend: &str) {
+        write!(self.0, "\n# {legend}").unwrap();
+    }
+
     pub(crate) fn push<'a>(&mut self, prefix: &str, lines: impl IntoIterator<Item = &'a String>) {
         for line in lines {
             writeln!(self.0, "  {prefix}{line}").unwrap();
