@@ -4,6 +4,7 @@ pub(crate) mod abi;
 pub(crate) mod admin;
 pub(crate) mod attributes;
 pub(crate) mod check;
+pub(crate) mod decision;
 pub(crate) mod demangle;
 pub(crate) mod inline;
 pub(crate) mod inspect;

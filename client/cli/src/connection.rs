@@ -13,6 +13,7 @@ use subtarget_proto::{Fault, text};
 use tokio::runtime::Runtime;
 use tonic::{Code, Status};
 
+use crate::allowance::Allowance;
 use crate::failure::{Cause, Failure, InFile, Result};
 use crate::input;
 use crate::output::progress;
@@ -79,6 +80,28 @@ impl Options {
         !self.endpoints().is_empty()
     }
 
+    /// The same way to the server, for another process. Unless told to, it tries nothing twice.
+    pub(crate) fn arguments(&self) -> Vec<OsString> {
+        let path = |path: &Option<PathBuf>| path.clone().map(OsString::from);
+        let timeout = self.timeout.map(humantime::format_duration);
+        let options = [
+            ("--server=", Some(self.endpoints().join(",").into())),
+            ("--token-file=", path(&self.token_file)),
+            ("--tls-ca=", path(&self.tls_ca)),
+            ("--tls-client-cert=", path(&self.tls_client_cert)),
+            ("--tls-client-key=", path(&self.tls_client_key)),
+            ("--timeout=", timeout.map(|it| it.to_string().into())),
+            (
+                "--retries=",
+                Some(self.retries.unwrap_or(0).to_string().into()),
+            ),
+        ];
+        let joined = |(name, value): (&str, Option<OsString>)| {
+            Some(OsString::from_iter([name.into(), value?]))
+        };
+        options.into_iter().filter_map(joined).collect()
+    }
+
     pub(crate) fn connect(&self) -> Result<Connection> {
         self.connect_with(self.token()?, false)
     }
@@ -129,7 +152,11 @@ impl Options {
         // Never dropped, since that would wait for a name look-up that has timed out.
         let runtime = Box::leak(Box::new(runtime.map_err(Failure::usage)?));
         let client = runtime.block_on(async { builder.build() })?;
-        Ok(Connection { runtime, client })
+        Ok(Connection {
+            runtime,
+            client,
+            allowance: None,
+        })
     }
 
     fn endpoints(&self) -> Vec<String> {
@@ -156,13 +183,33 @@ impl Options {
 pub(crate) struct Connection {
     runtime: &'static Runtime,
     client: Client,
+    allowance: Option<Allowance>,
 }
 
 impl Connection {
+    /// Its calls end, whatever the server does, once they have used up `allowance`.
+    pub(crate) fn within(self, allowance: &Allowance) -> Self {
+        let allowance = Some(allowance.clone());
+        Self { allowance, ..self }
+    }
+
     pub(crate) fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> Result<T, Error>) -> Result<T> {
-        let result = self.runtime.block_on(call(&self.client));
+        let call = call(&self.client);
+        let result = match &self.allowance {
+            None => Ok(self.runtime.block_on(call)),
+            Some(allowance) => allowance.spend(|deadline| {
+                (self.runtime)
+                    .block_on(async { tokio::time::timeout_at(deadline.into(), call).await })
+            }),
+        };
         progress::clear();
-        Ok(result?)
+        let late = |_| {
+            Failure::new(
+                Cause::Unreachable,
+                "no server answered while a step may wait",
+            )
+        };
+        Ok(result.map_err(late)??)
     }
 }
 

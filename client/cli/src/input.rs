@@ -10,7 +10,9 @@ use subtarget_proto::v1::digest::Function;
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::v1::{Digest, Module};
 
+use crate::digest_list::DigestList;
 use crate::failure::{Failure, InFile, Result};
+use crate::file_pattern::Place;
 
 pub(crate) const STANDARD_INPUT: &str = "<stdin>";
 /// A pipe has to be held in memory; this stops one that never ends.
@@ -23,6 +25,8 @@ const DIGEST_PREFIXES: [(&str, Function); 2] =
 pub(crate) struct Input {
     pub(crate) name: String,
     origin: Origin,
+    /// The thin archive that it is a member of.
+    archive: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -37,6 +41,15 @@ impl Input {
         Self {
             name,
             origin: Origin::File(path),
+            archive: None,
+        }
+    }
+
+    fn given(name: String, source: Source) -> Self {
+        Self {
+            name,
+            origin: Origin::Given(source),
+            archive: None,
         }
     }
 
@@ -44,17 +57,11 @@ impl Input {
     pub(crate) fn from_argument(argument: &OsStr) -> Result<Self> {
         let name = argument.to_string_lossy();
         if name == "-" {
-            let origin = Origin::Given(Source::Content(read_standard_input()?.into()));
-            return Ok(Self {
-                name: STANDARD_INPUT.to_owned(),
-                origin,
-            });
+            let content = Source::Content(read_standard_input()?.into());
+            return Ok(Self::given(STANDARD_INPUT.to_owned(), content));
         }
         Ok(match parse_digest(&name)? {
-            Some(digest) => Self {
-                name: name.into_owned(),
-                origin: Origin::Given(Source::Digest(digest)),
-            },
+            Some(digest) => Self::given(name.into_owned(), Source::Digest(digest)),
             None => Self::file(name.into_owned(), argument.into()),
         })
     }
@@ -109,8 +116,20 @@ impl Input {
         }
     }
 
-    pub(crate) fn is_digest(&self) -> bool {
-        matches!(self.origin, Origin::Given(Source::Digest(_)))
+    /// What stands for the file, where this node does not have it.
+    pub(crate) fn digest<'a>(&'a self, list: &'a DigestList) -> Option<&'a Digest> {
+        match &self.origin {
+            Origin::File(path) => list.digest(path),
+            Origin::Given(Source::Digest(digest)) => Some(digest),
+            Origin::Given(_) => None,
+        }
+    }
+
+    pub(crate) fn place(&self) -> Place<'_> {
+        Place {
+            file: self.path().unwrap_or(self.name.as_ref()),
+            thin_archive: self.archive.as_deref(),
+        }
     }
 
     /// A file's module has no source; its path goes beside the request.
@@ -172,15 +191,24 @@ pub(crate) fn spell_digest(digest: &Digest) -> String {
 }
 
 /// `inputs` with each thin archive replaced by its members, or `None` if there is no such archive.
-pub(crate) fn expand_thin_archives(inputs: &[Input]) -> Result<Option<Vec<Input>>> {
+pub(crate) fn expand_thin_archives(
+    inputs: &[Input],
+    list: &DigestList,
+) -> Result<Option<Vec<Input>>> {
     let mut expanded = Vec::new();
     let mut found = false;
     for input in inputs {
-        match input.path().map_or(Ok(None), thin_archive_members)? {
+        match input
+            .path()
+            .map_or(Ok(None), |path| thin_archive_members(path, list))?
+        {
             Some(members) => {
                 found = true;
                 let members = members.into_iter();
-                expanded.extend(members.map(|member| Input::file(member.name, member.path)));
+                expanded.extend(members.map(|member| Input {
+                    archive: input.path().map(Path::to_owned),
+                    ..Input::file(member.name, member.path)
+                }));
             }
             None => expanded.push(input.clone()),
         }

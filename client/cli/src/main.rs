@@ -1,9 +1,11 @@
 //! The `subtarget` command.
 
+mod allowance;
 mod commands;
 mod connection;
-mod dispatched;
+mod digest_list;
 mod failure;
+mod file_pattern;
 mod input;
 mod output;
 mod policy;
@@ -18,7 +20,8 @@ use std::sync::LazyLock;
 use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 use commands::{
-    abi, admin, attributes, check, demangle, inline, inspect, kernels, library, merge, upload,
+    abi, admin, attributes, check, decision, demangle, inline, inspect, kernels, library, merge,
+    upload,
 };
 use failure::{Cause, Result, Verdict};
 
@@ -37,7 +40,8 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
 
 const EPILOGUE: &str = "\
 A FILE is bitcode, IR text, an ELF file or an archive; `-` is standard input. With --server,
-sha256:HASH/SIZE or blake3:HASH/SIZE may stand for one. @FILE reads arguments from a file.
+sha256:HASH/SIZE or blake3:HASH/SIZE may stand for one, and so may a path that --digests lists.
+@FILE reads arguments from a file.
 
 Exit status: 0 no fault, 1 a fault, 2 bad usage or an input that cannot be judged, 3 no server.";
 
@@ -67,6 +71,8 @@ enum Command {
     Serve(Box<serve::Options>),
     /// Make files known to a server, and print their digests
     Upload(upload::Options),
+    /// Print a decision that a server has stored, and end with its exit status
+    Decision(decision::Options),
     /// Show a server's counters
     Stats(admin::StatsOptions),
     /// Remove entries from a server's cache
@@ -92,6 +98,7 @@ fn run() -> Result<ExitCode> {
     let verdict = match command {
         Command::Serve(options) => return Ok(serve::run(*options)),
         Command::Check(options) => return check::run(&options),
+        Command::Decision(options) => return decision::run(options),
         Command::Merge(options) => merge::run(&options),
         Command::Attributes(options) => attributes::run(&options),
         Command::Abi(options) => abi::run(options),

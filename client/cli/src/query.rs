@@ -1,13 +1,17 @@
 //! Puts a request to a server, or to the same code in this process.
 
 use std::ffi::OsString;
+use std::rc::Rc;
 
 use clap::builder::FalseyValueParser;
+use subtarget_link::StandIns;
 use subtarget_proto::v1::Module;
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::{FaultKind, Query};
 
+use crate::allowance::Allowance;
 use crate::connection::{self, Connection};
+use crate::digest_list::{self, DigestList};
 use crate::failure::{Cause, Failure, Result};
 use crate::input::{self, Input};
 use crate::output::{self, Format};
@@ -24,7 +28,10 @@ pub(crate) struct Options {
     pub(crate) format: Format,
 
     #[command(flatten)]
-    connection: connection::Options,
+    pub(crate) connection: connection::Options,
+
+    #[command(flatten)]
+    pub(crate) digests: digest_list::Options,
 
     /// Answer in this process whenever the server cannot
     #[arg(long, env = "SUBTARGET_FALLBACK_LOCAL", value_parser = FalseyValueParser::new())]
@@ -51,6 +58,19 @@ impl Options {
         Ok(Backend {
             server,
             fallback_local: self.fallback_local,
+            digests: self.digests.list()?.clone(),
+            is_hurried: false,
+        })
+    }
+
+    /// For a build step, which cannot wait for a server. It answers in process whenever it has the
+    /// files.
+    pub(crate) fn hurried_backend(&self, allowance: &Allowance) -> Result<Backend> {
+        Ok(Backend {
+            server: Some(self.connection.connect()?.within(allowance)),
+            fallback_local: false,
+            digests: self.digests.list()?.clone(),
+            is_hurried: true,
         })
     }
 }
@@ -67,6 +87,8 @@ fn warn_of_fallback(failure: &Failure) {
 pub(crate) struct Backend {
     server: Option<Connection>,
     fallback_local: bool,
+    digests: Rc<DigestList>,
+    is_hurried: bool,
 }
 
 impl Backend {
@@ -76,9 +98,14 @@ impl Backend {
         mut request: Q,
         inputs: &[Input],
     ) -> Result<Q::Response> {
-        let mut paths = Vec::new();
+        let (mut paths, mut digest) = (Vec::new(), None);
         let may_ask_twice = self.fallback_local && self.server.is_some();
         for (module, input) in request.modules_mut().into_iter().zip(inputs) {
+            if let Some(known) = input.digest(&self.digests) {
+                module.source = Some(Source::Digest(known.clone()));
+                digest.get_or_insert(input);
+                continue;
+            }
             match input.path() {
                 // A pipe can be read only once.
                 Some(path) if may_ask_twice && path.metadata().is_ok_and(|it| !it.is_file()) => {
@@ -88,8 +115,8 @@ impl Backend {
                 _ => {}
             }
         }
-        let digest = inputs.iter().find(|input| input.is_digest());
-        let Some(server) = &self.server else {
+        let server = self.server.as_ref();
+        let Some(server) = server.filter(|_| !self.is_hurried || digest.is_some()) else {
             if let Some(Input { name, .. }) = digest {
                 return Err(Failure::usage(format_args!(
                     "{name}: a digest needs --server"
@@ -116,21 +143,42 @@ impl Backend {
         }
     }
 
+    /// Lets the server log a verdict that a hurried step has reached without it.
+    pub(crate) fn share<Q: Query>(mut self, request: impl FnOnce() -> Q, inputs: &[Input]) {
+        let has_asked = inputs.iter().any(|it| it.digest(&self.digests).is_some());
+        if std::mem::take(&mut self.is_hurried) && !has_asked {
+            // The verdict stands whatever becomes of this.
+            let _ = self.ask(request(), inputs);
+        }
+    }
+
     /// Asks about the files that `arguments` name.
-    ///
-    /// Thin archives are rare, so files are opened to look for them only after a refusal.
     pub(crate) fn ask_about<Q: Query>(
         &mut self,
         arguments: &[OsString],
         request: impl Fn(Vec<Module>) -> Q,
     ) -> Result<Q::Response> {
-        let mut ask = |inputs: &[Input]| {
-            self.ask(request(inputs.iter().map(Input::module).collect()), inputs)
-        };
+        self.ask_about_inputs(arguments, |inputs| {
+            request(inputs.iter().map(Input::module).collect())
+        })
+    }
+
+    /// Thin archives are rare, so files are opened to look for them only after a refusal.
+    pub(crate) fn ask_about_inputs<Q: Query>(
+        &mut self,
+        arguments: &[OsString],
+        request: impl Fn(&[Input]) -> Q,
+    ) -> Result<Q::Response> {
+        let digests = self.digests.clone();
+        let mut ask = |inputs: &[Input]| self.ask(request(inputs), inputs);
         let inputs = Input::from_arguments(arguments)?;
+        let is_listed_thin = |path| digests.thin_archive(path).is_some();
+        if inputs.iter().filter_map(Input::path).any(is_listed_thin) {
+            return ask(&input::expand_thin_archives(&inputs, &digests)?.unwrap_or(inputs));
+        }
         match ask(&inputs) {
             Err(failure) if matches!(failure.cause, Cause::Input(_)) => {
-                ask(&input::expand_thin_archives(&inputs)?.ok_or(failure)?)
+                ask(&input::expand_thin_archives(&inputs, &digests)?.ok_or(failure)?)
             }
             result => result,
         }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::PathBuf;
 
 use subtarget_proto::v1::link_options::Output;
 use subtarget_proto::v1::unfollowed::Effect;
@@ -15,8 +15,9 @@ use crate::link::Link;
 use crate::link_line::{self, Item};
 use crate::linker::{Flavor, Linker};
 use crate::program::{Program, major};
+use crate::stand_ins::StandIns;
 use crate::wrappers::{self, Unwrapped};
-use crate::{resolver, response_file};
+use crate::{outputs, resolver, response_file};
 
 const DEFAULT_ENTRY: &str = "_start";
 
@@ -30,9 +31,7 @@ pub struct Settings<'a> {
     pub linker: Option<&'a Linker>,
     /// The command is about to run, so every pipe is left for it to read.
     pub will_run: bool,
-    /// Whether the caller has something in place of this file, such as its digest. Such a file
-    /// counts as present, also in a search for a library, and is never opened.
-    pub stands_in: &'a dyn Fn(&Path) -> bool,
+    pub stand_ins: &'a dyn StandIns,
 }
 
 impl<'a> Command<'a> {
@@ -55,12 +54,31 @@ impl<'a> Command<'a> {
         self.program.is_some()
     }
 
+    /// The objects, archives and programs that the command has written, now that it has run.
+    pub fn outputs(&self) -> Vec<PathBuf> {
+        let Unwrapped {
+            words, environment, ..
+        } = &self.unwrapped;
+        let Some((program, arguments)) = words.split_first() else {
+            return Vec::new();
+        };
+        let files = Files {
+            environment,
+            stand_ins: &|_: &std::path::Path| false,
+            // What a pipe held has gone to the command.
+            will_run: true,
+        };
+        let arguments = arguments.iter().cloned().map(OsString::into_vec).collect();
+        let expanded = response_file::expand_for_link(arguments, &files).unwrap_or_default();
+        outputs::of(program, &expanded.arguments, environment)
+    }
+
     /// `None` where the command links nothing.
     pub fn resolve(&self, settings: &Settings<'_>) -> Result<Option<Link>> {
         let environment = &self.unwrapped.environment;
         let files = Files {
             environment,
-            stands_in: settings.stands_in,
+            stand_ins: settings.stand_ins,
             will_run: settings.will_run,
         };
         let Some(mut invocation) = self.invocation(&files)? else {

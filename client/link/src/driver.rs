@@ -117,7 +117,7 @@ pub(crate) fn invocation(
 }
 
 /// Each argument with the one before it.
-fn with_previous(arguments: &[Vec<u8>]) -> impl Iterator<Item = (&[u8], &[u8])> {
+pub(crate) fn with_previous(arguments: &[Vec<u8>]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let arguments = arguments.iter().map(Vec::as_slice);
     std::iter::once(&b""[..])
         .chain(arguments.clone())
@@ -125,7 +125,7 @@ fn with_previous(arguments: &[Vec<u8>]) -> impl Iterator<Item = (&[u8], &[u8])> 
 }
 
 /// Whether the argument after this one is its value, and neither an input nor the driver's option.
-fn takes_value(option: &[u8]) -> bool {
+pub(crate) fn takes_value(option: &[u8]) -> bool {
     option.starts_with(b"-X")
         || matches!(
             option,
@@ -168,7 +168,7 @@ fn for_a_dry_run(
             unread.push(path);
             continue;
         }
-        if !word.starts_with(b"-") && !takes_value(previous) && (files.stands_in)(&path) {
+        if !word.starts_with(b"-") && !takes_value(previous) && files.stand_ins.has(&path) {
             asked.push(b"-Xlinker".to_vec());
         }
         asked.push(word.to_vec());

@@ -13,6 +13,7 @@ use subtarget_rules::arch::Machine;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::script;
+use crate::stand_ins::StandIns;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
@@ -45,6 +46,15 @@ impl Kind {
         })
     }
 
+    /// The rules tell what a stand-in is, unless it is a thin archive.
+    pub(crate) fn among(stand_ins: &dyn StandIns, path: &Path) -> Result<Self> {
+        match stand_ins.has(path) {
+            true if stand_ins.thin_archive(path).is_some() => Ok(Self::ThinArchive),
+            true => Ok(Self::Other),
+            false => Self::of(path),
+        }
+    }
+
     pub(crate) fn elf_header(self) -> Option<ElfHeader> {
         match self {
             Self::Object(header) => header,
@@ -56,13 +66,13 @@ impl Kind {
 
 pub(crate) struct Files<'a> {
     pub(crate) environment: &'a Environment,
-    pub(crate) stands_in: &'a dyn Fn(&Path) -> bool,
+    pub(crate) stand_ins: &'a dyn StandIns,
     pub(crate) will_run: bool,
 }
 
 impl Files<'_> {
     pub(crate) fn exists(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|file| !file.is_dir()) || (self.stands_in)(path)
+        path.metadata().is_ok_and(|file| !file.is_dir()) || self.stand_ins.has(path)
     }
 
     /// Whether reading the file would take its bytes away from the command.
@@ -71,10 +81,7 @@ impl Files<'_> {
     }
 
     pub(crate) fn kind(&self, path: &Path) -> Result<Kind> {
-        if (self.stands_in)(path) {
-            return Ok(Kind::Other);
-        }
-        Kind::of(path)
+        Kind::among(self.stand_ins, path)
     }
 }
 

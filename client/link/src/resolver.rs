@@ -261,8 +261,7 @@ impl Resolver<'_> {
     }
 
     fn thin_archive(&mut self, path: &Path, mode: Mode) -> Result<()> {
-        let files = self.files;
-        let archive = thin_archive::read(path, &mut self.nesting, &|member| files.kind(member))?;
+        let archive = thin_archive::read(path, &mut self.nesting, self.files.stand_ins)?;
         let mode = Mode {
             lazy: !mode.whole_archive,
             ..mode

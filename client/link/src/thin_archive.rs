@@ -7,6 +7,7 @@ use subtarget_readers::ThinArchive;
 use crate::error::{Error, Result};
 use crate::files::Kind;
 use crate::nesting::{Nesting, as_path};
+use crate::stand_ins::StandIns;
 
 /// An object or an ordinary archive that a thin archive names.
 #[derive(Clone)]
@@ -24,39 +25,55 @@ pub(crate) struct Members {
 }
 
 /// The members of the file, or `None` if it is no thin archive.
-pub fn thin_archive_members(path: &Path) -> Result<Option<Vec<ThinMember>>> {
-    if !matches!(Kind::of(path), Ok(Kind::ThinArchive)) {
+pub fn thin_archive_members(
+    path: &Path,
+    stand_ins: &dyn StandIns,
+) -> Result<Option<Vec<ThinMember>>> {
+    if !matches!(Kind::among(stand_ins, path), Ok(Kind::ThinArchive)) {
         return Ok(None);
     }
     Ok(Some(
-        read(path, &mut Nesting::default(), &Kind::of)?.members,
+        read(path, &mut Nesting::default(), stand_ins)?.members,
     ))
 }
 
 pub(crate) fn read(
     archive: &Path,
     nesting: &mut Nesting,
-    kind_of: &dyn Fn(&Path) -> Result<Kind>,
+    stand_ins: &dyn StandIns,
 ) -> Result<Members> {
+    if let Some(names) = stand_ins.thin_archive(archive) {
+        // A stand-in has the members of any archive within it as its own.
+        let members = names.iter().map(|name| member(archive, name, Kind::Other));
+        return Ok(Members {
+            members: members.collect(),
+            has_index: true,
+        });
+    }
     nesting.within(archive, |content, nesting| {
         let listed = ThinArchive::parse(content).map_err(|error| Error::in_file(archive, error))?;
         let mut members = Vec::new();
-        for member in listed.members.into_iter().map(as_path) {
-            let path = archive.with_file_name("").join(member);
-            let archive = archive.display();
-            let named_by =
-                |error: Error| error.note(format!("the thin archive {archive} names it"));
-            match kind_of(&path).map_err(named_by)? {
-                Kind::ThinArchive => members.extend(read(&path, nesting, kind_of)?.members),
+        for name in listed.members.into_iter().map(as_path) {
+            let path = archive.with_file_name("").join(name);
+            let named_by = |error: Error| {
+                error.note(format!("the thin archive {} names it", archive.display()))
+            };
+            match Kind::among(stand_ins, &path).map_err(named_by)? {
+                Kind::ThinArchive => members.extend(read(&path, nesting, stand_ins)?.members),
                 // Linkers pass over such members, as they do in an ordinary archive.
                 Kind::Script | Kind::Other if path.exists() => {}
-                kind => {
-                    let name = format!("{archive}({})", member.display());
-                    members.push(ThinMember { name, path, kind });
-                }
+                kind => members.push(member(archive, name, kind)),
             }
         }
         let has_index = listed.has_index;
         Ok(Members { members, has_index })
     })
+}
+
+fn member(archive: &Path, name: &Path, kind: Kind) -> ThinMember {
+    ThinMember {
+        name: format!("{}({})", archive.display(), name.display()),
+        path: archive.with_file_name("").join(name),
+        kind,
+    }
 }

@@ -5,3 +5,4 @@ pub mod attributes;
 pub mod code_use;
 pub mod link;
 pub mod merge;
+pub mod policy;

@@ -109,6 +109,8 @@ pub struct Diagnostic {
     pub help: Text,
     /// The modules at fault.
     pub modules: Vec<Text>,
+    /// The first of `modules` is only the one that the others differ from.
+    pub has_measure: bool,
     /// Context that stands on lines of its own, such as the chain that pulled an archive member.
     pub notes: Vec<Text>,
     /// The error says only that the linker will refuse, so running the linker does no harm.
@@ -123,6 +125,7 @@ impl Diagnostic {
             message: message.into(),
             help: Text::default(),
             modules: Vec::new(),
+            has_measure: false,
             notes: Vec::new(),
             linker_decides: false,
         }

@@ -217,7 +217,8 @@ impl<'a, V: Copy> Clash<'a, V> {
             None => text!["rebuild ", listed(odd.clone()), " ", remedy],
         };
         let first = first.filter(|_| self.blame == Blame::FirstAndDiffering);
-        let error = Diagnostic::error(code, message).with_help(help);
+        let mut error = Diagnostic::error(code, message).with_help(help);
+        error.has_measure = first.is_some();
         Finding::new(error, first.into_iter().chain(odd).collect())
     }
 }

@@ -49,6 +49,13 @@ impl Text {
         self.0.is_empty()
     }
 
+    /// Where the text is only the name of a module: its file's position, and its name as a member.
+    pub(crate) fn as_module(&self) -> Option<(usize, Option<&str>)> {
+        let (position, rest) = self.0.strip_prefix(MARK)?.split_once(MARK)?;
+        let member = rest.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
+        Some((position.parse().ok()?, member))
+    }
+
     /// The text with its gaps filled from `names`.
     pub fn render(&self, names: &[impl AsRef<str>]) -> String {
         let mut rendered = self.0.clone();

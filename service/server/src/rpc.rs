@@ -7,6 +7,7 @@ mod kernel;
 mod library;
 mod link;
 mod merge;
+mod policy;
 mod sections;
 mod vector;
 

@@ -73,7 +73,7 @@ pub(crate) fn run(options: Options) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn describe(response: &ComputeTargetAbiResponse, report: &mut Report) {
+pub(super) fn describe(response: &ComputeTargetAbiResponse, report: &mut Report) {
     report.soundness(&response.diagnostics);
     if response.ok {
         let features = report.list(&response.features);

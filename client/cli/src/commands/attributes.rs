@@ -33,7 +33,7 @@ pub(crate) fn run(Options { files, query }: &Options) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn describe(response: &ResolveAttributeSectionsResponse, report: &mut Report) {
+pub(super) fn describe(response: &ResolveAttributeSectionsResponse, report: &mut Report) {
     let word = if response.ok {
         "ld.lld accepts this"
     } else {

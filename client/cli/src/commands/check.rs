@@ -4,24 +4,29 @@ mod description;
 mod judgement;
 mod launcher;
 mod options;
+mod publisher;
+mod stand_ins;
 
 use std::process::ExitCode;
 
 use subtarget_link::Command;
 
 use crate::failure::{Cause, Failure, Result, Verdict};
+pub(super) use description::describe;
 use judgement::Judgement;
 pub(crate) use options::Options;
+use stand_ins::Digests;
 
 pub(crate) fn run(options: &Options) -> Result<ExitCode> {
-    options.policy.validate()?;
+    options.validate()?;
     let command = Command::new(&options.command, options.driver);
     if options.run {
         return launcher::run(options, &command);
     }
-    let link = command
-        .resolve(&options.settings())?
-        .filter(|link| !link.is_empty());
+    let digests = Digests::new(options)?;
+    let link = command.resolve(&options.settings(&digests))?;
+    digests.finish()?;
+    let link = link.filter(|link| !link.is_empty());
     let link =
         link.ok_or_else(|| Failure::usage("the command links no files that can be checked"))?;
     let judgement = Judgement::of(link, options)?;

@@ -74,7 +74,7 @@ impl<'a> Target<'a> {
     }
 }
 
-fn describe(response: &InspectModulesResponse, report: &mut Report) {
+pub(super) fn describe(response: &InspectModulesResponse, report: &mut Report) {
     if response.modules.is_empty() {
         report.line("no modules");
     }

@@ -40,7 +40,7 @@ pub(crate) fn run(Options { file, cpu, query }: Options) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn describe(response: &ComputeKernelLayoutResponse, report: &mut Report) {
+pub(super) fn describe(response: &ComputeKernelLayoutResponse, report: &mut Report) {
     let kernels = count(response.kernels.len(), "kernel");
     report.verdict(
         Verdict::of(&response.diagnostics),

@@ -83,7 +83,7 @@ pub(crate) fn run(options: Options) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn describe(response: &ResolveLibraryAttributesResponse, report: &mut Report) {
+pub(super) fn describe(response: &ResolveLibraryAttributesResponse, report: &mut Report) {
     let (changed, kept): (Vec<_>, Vec<_>) = response
         .groups
         .iter()

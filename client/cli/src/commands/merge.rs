@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
 
 use subtarget_proto::v1::{
     DispatchedFile, LowestProcessor, MergeTargetFeaturesRequest, MergeTargetFeaturesResponse,
-    Module, Requirement,
+    Requirement,
 };
 
-use crate::dispatched::{Dispatched, Picked};
 use crate::failure::{Result, Verdict};
+use crate::file_pattern::{Picked, Place};
+use crate::input::Input;
 use crate::output::{Report, tally};
-use crate::policy::Policy;
+use crate::policy::{self, Policy};
 use crate::query;
 
 #[derive(clap::Args)]
@@ -21,59 +21,42 @@ pub(crate) struct Options {
     #[arg(value_name = "FILE", required = true, value_hint = clap::ValueHint::FilePath)]
     files: Vec<OsString>,
 
-    /// Files, or members as in `libx.a(*_avx2.o)`, whose code is chosen at run time
-    #[arg(
-        long,
-        value_name = "GLOB",
-        env = "SUBTARGET_DISPATCHED",
-        value_delimiter = ','
-    )]
-    dispatched: Vec<Dispatched>,
-
     #[command(flatten)]
-    policy: Policy,
+    policy: policy::Options,
 
     #[command(flatten)]
     query: query::Options,
 }
 
-pub(crate) fn run(options: &Options) -> Result<Verdict> {
-    let Options {
+pub(crate) fn run(
+    Options {
         files,
-        dispatched,
         policy,
         query,
-    } = options;
+    }: &Options,
+) -> Result<Verdict> {
     policy.validate()?;
-    let mut response = query
-        .backend()?
-        .ask_about(files, |modules| MergeTargetFeaturesRequest {
+    let policy = policy.read()?;
+    let response = query.backend()?.ask_about_inputs(files, |inputs| {
+        let places = Vec::from_iter(inputs.iter().map(Input::place));
+        MergeTargetFeaturesRequest {
             toolchain: query.toolchain(),
-            dispatched: dispatched_files(dispatched, &modules),
-            modules,
+            modules: inputs.iter().map(Input::module).collect(),
             baseline: policy.baseline(),
-        })?;
-    let verdict = policy.apply(&mut response.diagnostics);
-    response.ok = verdict == Verdict::Sound;
+            baselines: policy.baselines(),
+            dispatched: dispatched_files(&policy, &places),
+            rulings: policy.rulings(&places),
+        }
+    })?;
+    let verdict = Verdict::of(&response.diagnostics);
     query
         .format
         .print("MergeTargetFeaturesResponse", response, describe)?;
     Ok(verdict)
 }
 
-fn dispatched_files(patterns: &[Dispatched], modules: &[Module]) -> Vec<DispatchedFile> {
-    let picked = (0..).zip(modules).map(|(position, Module { name, .. })| {
-        // The member of a thin archive is a module of its own, named `ARCHIVE(MEMBER)`.
-        let halves = name
-            .strip_suffix(')')
-            .and_then(|rest| rest.rsplit_once('('));
-        let as_member = |(archive, member): (&str, &str)| {
-            Picked::by(patterns, Path::new(member), Some(Path::new(archive))).whole
-        };
-        let mut picked = Picked::by(patterns, Path::new(name), None);
-        picked.whole |= halves.is_some_and(as_member);
-        (position, picked)
-    });
+fn dispatched_files(policy: &Policy, places: &[Place]) -> Vec<DispatchedFile> {
+    let picked = (0..).zip(places.iter().map(|&place| policy.dispatched(place)));
     let files = picked.filter(|(_, picked)| !picked.is_empty());
     let entry = |(module, Picked { whole, members })| DispatchedFile {
         module,
@@ -111,7 +94,7 @@ fn by_origin(report: &mut Report, first_header: &'static str, requirements: &[Re
     );
 }
 
-fn describe(response: &MergeTargetFeaturesResponse, report: &mut Report) {
+pub(super) fn describe(response: &MergeTargetFeaturesResponse, report: &mut Report) {
     if response.ok && !response.unchecked.is_empty() {
         let (tally, unchecked) = (tally(&response.diagnostics), response.unchecked.join(", "));
         report.verdict(

@@ -14,19 +14,12 @@ use crate::link_line::Mode;
 use crate::linker::Flavor;
 use crate::nesting::as_path;
 use crate::runtime;
+use crate::stand_ins::{SharedLibrary, StandIns};
 
 /// `ld.so.conf` includes a folder of files, which seldom include more.
 const MAX_INCLUDE_DEPTH: usize = 3;
 
-/// What one shared library says.
-#[derive(Default)]
-struct Library {
-    soname: Option<Vec<u8>>,
-    needed: Vec<Vec<u8>>,
-    run_path: Vec<u8>,
-}
-
-impl Library {
+impl SharedLibrary {
     fn read(path: &Path) -> Option<Self> {
         let bytes = files::map(path)?;
         let dynamic = Dynamic::parse(&bytes).ok()?;
@@ -45,13 +38,16 @@ impl Library {
 /// The link's shared libraries, in order and by each name that `DT_NEEDED` may have for them.
 #[derive(Default)]
 struct Libraries {
-    list: Vec<(usize, Library)>,
+    list: Vec<(usize, SharedLibrary)>,
     by_name: HashMap<Vec<u8>, usize>,
 }
 
 impl Libraries {
-    fn add(&mut self, position: usize, path: &Path) {
-        let library = Library::read(path).unwrap_or_default();
+    fn add(&mut self, position: usize, path: &Path, stand_ins: &dyn StandIns) {
+        let library = stand_ins
+            .shared_library(path)
+            .or_else(|| SharedLibrary::read(path));
+        let library = library.unwrap_or_default();
         let own_names = [Some(path.as_os_str()), path.file_name()]
             .into_iter()
             .flatten();
@@ -65,10 +61,10 @@ impl Libraries {
 
 impl Resolver<'_> {
     pub(super) fn add_needed_libraries(&mut self) {
-        let mut libraries = Libraries::default();
+        let (mut libraries, stand_ins) = (Libraries::default(), self.files.stand_ins);
         for (position, file) in self.link.files.iter().enumerate() {
-            if matches!(file.kind, Kind::SharedLibrary(_)) && !file.input.skipped {
-                libraries.add(position, &file.path);
+            if self.is_shared_library(&file.path, file.kind) && !file.input.skipped {
+                libraries.add(position, &file.path, stand_ins);
             }
         }
         let mut system_folders = None;
@@ -83,7 +79,7 @@ impl Resolver<'_> {
                 {
                     let position = self.link.files.len();
                     libraries.by_name.insert(name.clone(), position);
-                    libraries.add(position, &path);
+                    libraries.add(position, &path, stand_ins);
                     let runtime = self.link.files[user].input.runtime || runtime::is_runtime(&path);
                     let input = &mut self
                         .push(
@@ -128,10 +124,14 @@ impl Resolver<'_> {
         folders.iter().find_map(|folder| {
             let path = folder.join(as_path(name));
             let kind = self.files.kind(&path).ok()?;
-            let is_library =
-                matches!(kind, Kind::SharedLibrary(_)) || (self.files.stands_in)(&path);
-            (is_library && self.search.suits(&path)).then_some((path, kind))
+            (self.is_shared_library(&path, kind) && self.search.suits(&path))
+                .then_some((path, kind))
         })
+    }
+
+    fn is_shared_library(&self, path: &Path, kind: Kind) -> bool {
+        matches!(kind, Kind::SharedLibrary(_))
+            || (kind == Kind::Other && self.files.stand_ins.shared_library(path).is_some())
     }
 
     /// `-rpath-link`, `-rpath`, the loader's variables, and the run path of the library in `origin`.

@@ -77,7 +77,7 @@ impl Resolver<'_> {
     }
 
     fn include(&mut self, path: &Path, place: Place, role: Role, mode: &mut Mode) -> Result<()> {
-        if self.files.must_leave(path) || (self.files.stands_in)(path) {
+        if self.files.must_leave(path) || self.files.stand_ins.has(path) {
             if role != Role::Ahead {
                 self.link.add_unfollowed(Effect::Unread, path.display());
             }

@@ -44,7 +44,7 @@ pub(crate) fn check(files: &[(&str, &str)], line: &str, expected: &str) {
     let settings = Settings {
         linker: None,
         will_run: false,
-        stands_in: &|path| path.ends_with("held/libh.a"),
+        stand_ins: &|path: &Path| path.ends_with("held/libh.a"),
     };
     let actual = match Command::new(&words, false).resolve(&settings) {
         Ok(Some(link)) if link.problems.is_empty() => spell(&link),

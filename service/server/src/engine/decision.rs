@@ -65,7 +65,7 @@ pub(super) fn encode_named<Q: Question>(
     limits: &Limits,
 ) -> Result<Finished, Failure> {
     Names::fill_in(names, limits, |names| Q::fill_names(&mut response, names))?;
-    let unsound = verdict::conclude::<Q>(&mut response);
+    let unsound = verdict::conclude::<Q>(&response);
     let fields = response.encode_to_vec().into();
     Ok(Finished { fields, unsound })
 }

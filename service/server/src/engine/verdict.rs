@@ -10,7 +10,7 @@ use subtarget_proto::v1::{self, Diagnostic};
 const MAX_FILES: usize = 16;
 const MAX_NAME_BYTES: usize = 256;
 
-type Findings<Response> = fn(&mut Response) -> &mut [Diagnostic];
+type Findings<Response> = fn(&Response) -> &[Diagnostic];
 
 /// The defaults are those of a request whose response is no verdict on files.
 pub(crate) trait Judgement: Query {
@@ -48,28 +48,28 @@ impl Unsound {
 }
 
 /// The errors of a response that has its file names.
-pub(super) fn conclude<Q: Judgement>(response: &mut Q::Response) -> Option<Box<Unsound>> {
+pub(super) fn conclude<Q: Judgement>(response: &Q::Response) -> Option<Box<Unsound>> {
     Unsound::of(Q::FINDINGS?(response))
 }
 
 impl Judgement for v1::CheckLinkRequest {
-    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &mut it.diagnostics);
+    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &it.diagnostics);
 }
 
 impl Judgement for v1::MergeTargetFeaturesRequest {
-    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &mut it.diagnostics);
+    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &it.diagnostics);
 }
 
 impl Judgement for v1::ResolveAttributeSectionsRequest {
-    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &mut it.diagnostics);
+    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &it.diagnostics);
 }
 
 impl Judgement for v1::ResolveLibraryAttributesRequest {
-    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &mut it.diagnostics);
+    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &it.diagnostics);
 }
 
 impl Judgement for v1::ComputeKernelLayoutRequest {
-    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &mut it.diagnostics);
+    const FINDINGS: Option<Findings<Self::Response>> = Some(|it| &it.diagnostics);
 }
 
 impl Judgement for v1::CheckInliningRequest {}

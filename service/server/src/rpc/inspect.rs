@@ -4,7 +4,8 @@ use subtarget_proto::v1::{self, module_summary::Format};
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::code_use::code_uses;
 use subtarget_rules::summary::{
-    Body, ElfSummary, FileSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary, Str,
+    Body, ElfKind, ElfSummary, FileSummary, Function, FunctionTable, Interfaces, IrForm, IrSummary,
+    Module, Str, Symbols,
 };
 use subtarget_rules::{Text, abi};
 
@@ -30,9 +31,14 @@ impl Question for v1::InspectModulesRequest {
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        functions_if_ir(file)
+        let kinds = functions_if_ir(file)
             .with(Kind::Interfaces)
-            .union(code_if_read(file, ""))
+            .union(code_if_read(file, ""));
+        let is_library = |module: Module| module.elf().is_some_and(|it| it.kind == ElfKind::Shared);
+        match file.modules_at(0).any(is_library) {
+            true => kinds.with(Kind::LinkSymbols),
+            false => kinds,
+        }
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -46,6 +52,7 @@ impl Question for v1::InspectModulesRequest {
             vector_names: strings(
                 &files.get::<Interfaces>(module.input)[module.index].vector_names,
             ),
+            dynamic: (files.get(module.input).get(module.index)).and_then(describe_dynamic),
             ..match &module.summary.body {
                 Body::Ir(ir) => describe_ir(ir, &files.get(module.input)[module.index]),
                 Body::Elf(elf) => describe_elf(elf),
@@ -114,6 +121,16 @@ fn describe_ir(ir: &IrSummary, functions: &FunctionTable) -> v1::ModuleSummary {
         alwaysinline_functions: those(|function| function.alwaysinline),
         ..Default::default()
     }
+}
+
+fn describe_dynamic(symbols: &Symbols) -> Option<v1::DynamicSection> {
+    let dynamic = symbols.dynamic.as_ref()?;
+    let text = |it: Option<&Str>| it.map(Str::to_string).unwrap_or_default();
+    Some(v1::DynamicSection {
+        soname: text(dynamic.soname.as_ref()),
+        needed: strings(&dynamic.needed),
+        run_path: text(dynamic.runpath.as_ref().or(dynamic.rpath.as_ref())),
+    })
 }
 
 fn describe_elf(elf: &ElfSummary) -> v1::ModuleSummary {

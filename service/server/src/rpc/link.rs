@@ -8,9 +8,9 @@ use subtarget_rules::check::link::{
     Plugin, Unfollowed, Version,
 };
 use subtarget_rules::summary::{AssumptionsByInput, ElfKind, FileSummary, Module};
-use subtarget_rules::{abi, is_sound, text};
+use subtarget_rules::{abi, text};
 
-use super::{assumptions, assumptions_if, code_if_read, findings, functions_if_ir};
+use super::{assumptions, assumptions_if, code_if_read, functions_if_ir, policy};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -31,11 +31,11 @@ impl Question for v1::CheckLinkRequest {
     fn wants(&self, file: &FileSummary) -> Kinds {
         // Without a baseline, only a library's start-up code is read.
         let is_library = |module: Module| module.elf().is_some_and(|it| it.kind == ElfKind::Shared);
-        let code =
-            match !self.baseline.trim_ascii().is_empty() || file.modules_at(0).any(is_library) {
-                true => code_if_read(file, &self.baseline),
-                false => Kinds::NONE,
-            };
+        let baseline = policy::any_baseline(&self.baseline, &self.baselines);
+        let code = match !baseline.is_empty() || file.modules_at(0).any(is_library) {
+            true => code_if_read(file, baseline),
+            false => Kinds::NONE,
+        };
         let assumptions = assumptions_if(AssumptionsByInput::matter_to_link(file));
         functions_if_ir(file)
             .union(symbol_kinds(self))
@@ -67,7 +67,7 @@ impl Question for v1::CheckLinkRequest {
             inputs: &Vec::from_iter(inputs),
             unreadable: &Vec::from_iter(files.unsupported()),
             undefined: &self.undefined,
-            baseline: &self.baseline,
+            baseline: "",
             compiler: self.compiler.as_ref().map(|compiler| abi::Query {
                 triple: &compiler.triple,
                 command: &compiler.command,
@@ -80,10 +80,13 @@ impl Question for v1::CheckLinkRequest {
             options: options(sent, &assignments)?,
             unfollowed: &unfollowed.collect::<Result<Vec<_>, _>>()?,
         };
+        let baseline = policy::baseline(&self.baseline, &self.baselines, |it| it.for_link(&link))?;
+        let link = Link { baseline, ..link };
         let verdict = link.check(files)?;
+        let (diagnostics, ok) = policy::ruled(context, &self.rulings, verdict.diagnostics)?;
         Ok(Self::Response {
-            ok: is_sound(&verdict.diagnostics),
-            diagnostics: findings(context, verdict.diagnostics),
+            ok,
+            diagnostics,
             cache: None,
             links: verdict.links,
             extracted: verdict.extracted.iter().map(extraction_message).collect(),

@@ -2,14 +2,12 @@
 
 use subtarget_proto::v1;
 use subtarget_readers::{Kind, Kinds};
+use subtarget_rules::Text;
 use subtarget_rules::check::merge::{self, Dispatched, MergeInput, Overrides, Requirement};
 use subtarget_rules::summary::AssumptionsByInput;
 use subtarget_rules::summary::{FileSummary, FunctionTable};
-use subtarget_rules::{Text, is_sound};
 
-use super::{
-    assumptions, assumptions_if, code_if_read, findings, functions_if_ir, lowest_processor,
-};
+use super::{assumptions, assumptions_if, code_if_read, functions_if_ir, lowest_processor, policy};
 use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
@@ -30,10 +28,11 @@ impl Question for v1::MergeTargetFeaturesRequest {
     }
 
     fn wants(&self, file: &FileSummary) -> Kinds {
-        let matters = AssumptionsByInput::matter_to_merge(file, !self.baseline.is_empty());
+        let baseline = policy::any_baseline(&self.baseline, &self.baselines);
+        let matters = AssumptionsByInput::matter_to_merge(file, !baseline.is_empty());
         functions_if_ir(file)
             .union(assumptions_if(matters))
-            .union(code_if_read(file, &self.baseline))
+            .union(code_if_read(file, baseline))
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
@@ -48,10 +47,14 @@ impl Question for v1::MergeTargetFeaturesRequest {
                 dispatched,
             });
         let assumptions = assumptions(files);
+        let summaries = files.inputs().map(|at| files.summary(at));
+        let baseline = policy::baseline(&self.baseline, &self.baselines, |it| {
+            it.for_files(summaries)
+        })?;
         let merged = merge::merge(
             context.toolchain,
             &Vec::from_iter(inputs),
-            &self.baseline,
+            baseline,
             files,
             AssumptionsByInput(&assumptions),
         )?;
@@ -65,9 +68,10 @@ impl Question for v1::MergeTargetFeaturesRequest {
         if name_bytes.sum::<u64>() > context.limits.max_message {
             return Err(Failure::message_too_large("response", context.limits));
         }
+        let (diagnostics, ok) = policy::ruled(context, &self.rulings, merged.diagnostics)?;
         Ok(v1::MergeTargetFeaturesResponse {
-            ok: is_sound(&merged.diagnostics),
-            diagnostics: findings(context, merged.diagnostics),
+            ok,
+            diagnostics,
             cache: None,
             unchecked: merged.unchecked.into_iter().map(Into::into).collect(),
             abi: merged.abi,

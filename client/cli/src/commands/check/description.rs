@@ -10,7 +10,7 @@ use crate::output::{self, Report, count, tally};
 
 pub(super) fn print(options: &Options, response: CheckLinkResponse, files: usize) -> Result<()> {
     (options.query.format).print("CheckLinkResponse", response, |response, report| {
-        describe(response, files, report)
+        describe(response, Some(files), report)
     })
 }
 
@@ -43,11 +43,13 @@ pub(super) fn describe_verdict(response: &CheckLinkResponse, report: &mut Report
     }
 }
 
-fn describe(response: &CheckLinkResponse, files: usize, report: &mut Report) {
+/// A stored decision does not say how many `files` it is about.
+pub(crate) fn describe(response: &CheckLinkResponse, files: Option<usize>, report: &mut Report) {
     describe_verdict(response, report);
+    let files = files.map(|files| count(files, "file") + ", ");
     let inputs = format!(
-        "{}, {} pulled",
-        count(files, "file"),
+        "{}{} pulled",
+        files.unwrap_or_default(),
         count(response.extracted.len(), "member")
     );
     let flags = if response.arch.is_empty() {

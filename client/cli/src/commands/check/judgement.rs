@@ -10,9 +10,10 @@ use subtarget_proto::v1::unfollowed::Effect;
 use subtarget_proto::v1::{CheckLinkRequest, CheckLinkResponse, LinkInput};
 
 use super::options::Options;
-use crate::dispatched::{Dispatched, Picked};
-use crate::failure::{Cause, Failure, Result, Verdict};
+use crate::failure::{Cause, Failure, Result};
+use crate::file_pattern::{Picked, Place};
 use crate::input::Input;
+use crate::policy::Policy;
 
 /// Each refused file costs one more request.
 const MAX_REFUSED_FILES: usize = 32;
@@ -30,25 +31,25 @@ pub(super) struct Judgement {
 
 impl Judgement {
     pub(super) fn of(mut link: Link, options: &Options) -> Result<Self> {
-        for pattern in &options.dispatched {
-            if link
-                .files
-                .iter()
-                .all(|file| picked([pattern], file).is_empty())
-            {
-                link.add_unfollowed(Effect::UnmatchedPattern, pattern);
-            }
+        let policy = options.policy.read()?;
+        for pattern in policy.unmatched_patterns(&places(&link)) {
+            link.add_unfollowed(Effect::UnmatchedPattern, pattern);
         }
-        if !options.policy.baseline().is_empty() {
+        if policy.has_baseline() {
             link.request.compiler = link.driver.as_ref().and_then(Driver::compiler);
         }
         let inputs = inputs_by_path(&link)?;
-        let mut backend = options.query.backend()?;
+        let mut backend = options.backend()?;
         let (mut unsupported, mut damaged) = (Vec::new(), Vec::new());
-        let mut response = loop {
+        let response = loop {
             let inputs = named_inputs(&link, &inputs, options);
-            let failure = match backend.ask(request(&link, &inputs, options), &inputs) {
-                Ok(response) => break response,
+            let request = || request(&link, &inputs, options, &policy);
+            let failure = match backend.ask(request(), &inputs) {
+                Ok(response) if response.ok => break response,
+                Ok(response) => {
+                    backend.share(request, &inputs);
+                    break response;
+                }
                 Err(failure) => failure,
             };
             let may_go_on = |position| {
@@ -69,7 +70,6 @@ impl Judgement {
                 damaged.push(failure);
             }
         };
-        response.ok = options.policy.apply(&mut response.diagnostics) == Verdict::Sound;
         Ok(Self {
             response,
             absent: link.problems.drain(..).map(Failure::from).collect(),
@@ -112,9 +112,9 @@ fn named_inputs(link: &Link, inputs: &HashMap<PathBuf, Input>, options: &Options
     named.collect()
 }
 
-fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest {
+fn request(link: &Link, inputs: &[Input], options: &Options, policy: &Policy) -> CheckLinkRequest {
     let described = link.files.iter().zip(inputs).map(|(file, input)| {
-        let Picked { whole, members } = picked(&options.dispatched, file);
+        let Picked { whole, members } = policy.dispatched(place(file));
         LinkInput {
             module: Some(input.module()),
             dispatched: whole,
@@ -127,7 +127,9 @@ fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest
     let mut request = CheckLinkRequest {
         toolchain: options.query.toolchain_or(implied),
         inputs: described.collect(),
-        baseline: options.policy.baseline(),
+        baseline: policy.baseline(),
+        baselines: policy.baselines(),
+        rulings: policy.rulings(&places(link)),
         ..link.request.clone()
     };
     // --toolchain names the release of ld.lld, unless --linker does.
@@ -142,6 +144,13 @@ fn request(link: &Link, inputs: &[Input], options: &Options) -> CheckLinkRequest
     request
 }
 
-fn picked<'a>(patterns: impl IntoIterator<Item = &'a Dispatched>, file: &LinkFile) -> Picked {
-    Picked::by(patterns, &file.path, file.archive.as_deref())
+fn place(file: &LinkFile) -> Place<'_> {
+    Place {
+        file: &file.path,
+        thin_archive: file.archive.as_deref(),
+    }
+}
+
+fn places(link: &Link) -> Vec<Place<'_>> {
+    link.files.iter().map(place).collect()
 }

@@ -10,9 +10,10 @@ use subtarget_link::{Command, ErrorKind};
 use subtarget_proto::v1::CheckLinkResponse;
 use subtarget_proto::v1::diagnostic::Severity;
 
-use super::description;
 use super::judgement::Judgement;
 use super::options::Options;
+use super::stand_ins::Digests;
+use super::{description, publisher};
 use crate::failure::{Cause, Failure, Result, Verdict};
 use crate::output;
 
@@ -34,17 +35,28 @@ pub(super) fn run(options: &Options, command: &Command<'_>) -> Result<ExitCode> 
         return Err(failure.note("for a driver with an unusual name, add --driver"));
     }
     let plan = catch_unwind(AssertUnwindSafe(|| plan(options, command)));
-    match plan.unwrap_or_else(|_| Ok(unchecked("subtarget failed")))? {
-        Plan::Stop(status) => Ok(status),
-        Plan::Run => Ok(not_started(
-            &options.command,
-            &process_of(&options.command).exec(),
-        )),
-        Plan::RunAndExplain(judgement) => Ok(match process_of(&options.command).status() {
-            Ok(status) => explain(options, *judgement, status),
-            Err(error) => not_started(&options.command, &error),
-        }),
+    let mut process = process_of(&options.command);
+    let judgement = match plan.unwrap_or_else(|_| Ok(unchecked("subtarget failed")))? {
+        Plan::Stop(status) => return Ok(status),
+        Plan::Run if options.publish.is_none() => {
+            return Ok(not_started(&options.command, &process.exec()));
+        }
+        Plan::Run => None,
+        Plan::RunAndExplain(judgement) => Some(*judgement),
+    };
+    let status = match process.status() {
+        Ok(status) => status,
+        Err(error) => return Ok(not_started(&options.command, &error)),
+    };
+    if let Some(list) = options.publish.as_ref().filter(|_| status.success()) {
+        // A panic has printed its message, and must not fail a step that has succeeded.
+        let publish = || publisher::publish(options, list, &command.outputs());
+        let _ = catch_unwind(AssertUnwindSafe(publish));
     }
+    Ok(match judgement {
+        Some(judgement) => explain(options, judgement, status),
+        None => exit_code(status),
+    })
 }
 
 /// A limit or a fault of subtarget's own must not fail a build, nor pass for a check.
@@ -54,12 +66,14 @@ fn unchecked(cause: &str) -> Plan {
 }
 
 fn plan(options: &Options, command: &Command<'_>) -> Result<Plan> {
-    let link = match command.resolve(&options.settings()) {
+    publisher::create_list(options);
+    let digests = Digests::new(options)?;
+    let link = match command.resolve(&options.settings(&digests)) {
         Ok(Some(link)) if !link.is_empty() => link,
         Err(error) if error.kind != ErrorKind::Rejected => return Ok(unchecked(&error.message)),
         Ok(_) | Err(_) => return Ok(Plan::Run),
     };
-    let judgement = match Judgement::of(link, options) {
+    let judgement = match digests.finish().and_then(|()| Judgement::of(link, options)) {
         Ok(judgement) => judgement,
         // A misspelt baseline is no fault of an input, and must not switch the check off.
         Err(failure) => match failure.cause {
@@ -67,6 +81,9 @@ fn plan(options: &Options, command: &Command<'_>) -> Result<Plan> {
                 return Err(failure.note(UNJUDGED_HELP));
             }
             Cause::Input(_) => return Ok(unchecked(&failure.message)),
+            Cause::Unreachable if options.publish.is_some() => {
+                return Ok(unchecked(&failure.message));
+            }
             _ => return Err(failure),
         },
     };

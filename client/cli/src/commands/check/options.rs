@@ -1,13 +1,15 @@
 //! The options of `subtarget check`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
-use subtarget_link::{Linker, Settings};
+use subtarget_link::{Linker, Settings, StandIns};
 
-use crate::dispatched::Dispatched;
-use crate::policy::Policy;
-use crate::{input, query};
+use crate::allowance::Allowance;
+use crate::failure::{Failure, Result};
+use crate::policy;
+use crate::query::{self, Backend};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -16,16 +18,7 @@ pub(crate) struct Options {
     pub(super) command: Vec<OsString>,
 
     #[command(flatten)]
-    pub(super) policy: Policy,
-
-    /// Exempt these inputs from the baseline, because their code is chosen at run time
-    #[arg(
-        long,
-        value_name = "GLOB",
-        env = "SUBTARGET_DISPATCHED",
-        value_delimiter = ','
-    )]
-    pub(super) dispatched: Vec<Dispatched>,
+    pub(super) policy: policy::Options,
 
     /// Judge for this linker in place of the command's: gnu, gold, lld or mold, as in `lld-19`
     #[arg(long, value_name = "NAME", env = "SUBTARGET_LINKER")]
@@ -39,6 +32,13 @@ pub(crate) struct Options {
     #[arg(long, env = "SUBTARGET_RUN_UNJUDGED", value_parser = FalseyValueParser::new())]
     pub(super) run_unjudged: bool,
 
+    /// With --run, make the command's output known to the server, and add its digest to this list
+    #[arg(long, value_name = "LIST", env = "SUBTARGET_PUBLISH", requires = "run")]
+    pub(super) publish: Option<PathBuf>,
+
+    #[arg(skip)]
+    pub(super) allowance: Allowance,
+
     /// Take the first argument for a compiler driver, whatever its name
     #[arg(long)]
     pub(super) driver: bool,
@@ -48,11 +48,25 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(super) fn settings(&self) -> Settings<'_> {
+    pub(super) fn validate(&self) -> Result<()> {
+        if self.publish.is_some() && !self.query.connection.names_a_server() {
+            return Err(Failure::usage("--publish needs --server"));
+        }
+        self.policy.validate()
+    }
+
+    pub(super) fn backend(&self) -> Result<Backend> {
+        match self.publish {
+            Some(_) => self.query.hurried_backend(&self.allowance),
+            None => self.query.backend(),
+        }
+    }
+
+    pub(super) fn settings<'a>(&'a self, stand_ins: &'a dyn StandIns) -> Settings<'a> {
         Settings {
             linker: self.linker.as_ref(),
             will_run: self.run,
-            stands_in: &input::stands_in,
+            stand_ins,
         }
     }
 }

@@ -1,16 +1,26 @@
-//! The patterns of `--dispatched`: a file, or members of an archive as findings print them.
+//! The patterns of `--dispatched` and of the policy file: a file, or members of an archive as findings print them.
 
 use std::path::Path;
 use std::str::FromStr;
 
 use glob::{Pattern, PatternError};
+use serde::Deserialize;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Dispatched {
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct FilePattern {
     /// As given. A file's own name may end in a parenthesis.
     whole: Pattern,
     /// The two halves of `ARCHIVE(MEMBER)`.
     member: Option<(Pattern, Pattern)>,
+}
+
+/// A file, as a command names it.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub(crate) file: &'a Path,
+    /// The archive that names the file, if one does.
+    pub(crate) thin_archive: Option<&'a Path>,
 }
 
 /// What some patterns pick of one file.
@@ -21,7 +31,7 @@ pub(crate) struct Picked {
     pub(crate) members: Vec<String>,
 }
 
-impl FromStr for Dispatched {
+impl FromStr for FilePattern {
     type Err = PatternError;
 
     fn from_str(text: &str) -> Result<Self, PatternError> {
@@ -39,7 +49,16 @@ impl FromStr for Dispatched {
     }
 }
 
-impl std::fmt::Display for Dispatched {
+impl TryFrom<String> for FilePattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let flaw = |error: PatternError| format!("`{text}` is no pattern: {}", error.msg);
+        text.parse().map_err(flaw)
+    }
+}
+
+impl std::fmt::Display for FilePattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.whole.fmt(f)
     }
@@ -53,14 +72,12 @@ fn matches(pattern: &Pattern, path: &Path) -> bool {
 }
 
 impl Picked {
-    /// `thin_archive` is the archive that names the file, if one does.
     pub(crate) fn by<'p>(
-        patterns: impl IntoIterator<Item = &'p Dispatched>,
-        file: &Path,
-        thin_archive: Option<&Path>,
+        patterns: impl IntoIterator<Item = &'p FilePattern>,
+        Place { file, thin_archive }: Place,
     ) -> Self {
         let mut picked = Self::default();
-        for Dispatched { whole, member } in patterns {
+        for FilePattern { whole, member } in patterns {
             picked.whole |= [file]
                 .into_iter()
                 .chain(thin_archive)
@@ -77,6 +94,14 @@ impl Picked {
         picked
     }
 
+    pub(crate) fn or(mut self, other: Self) -> Self {
+        self.whole |= other.whole;
+        self.members.extend(other.members);
+        self.members.sort_unstable();
+        self.members.dedup();
+        self
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         !self.whole && self.members.is_empty()
     }
@@ -89,8 +114,10 @@ mod tests {
     fn picked(pattern: &str, file: &str, thin_archive: Option<&str>) -> (bool, Vec<String>) {
         let picked = Picked::by(
             [&pattern.parse().unwrap()],
-            file.as_ref(),
-            thin_archive.map(Path::new),
+            Place {
+                file: file.as_ref(),
+                thin_archive: thin_archive.map(Path::new),
+            },
         );
         (picked.whole, picked.members)
     }
