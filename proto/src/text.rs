@@ -42,6 +42,17 @@ pub fn read(file: impl Read, max_bytes: u64) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
+/// Each line with its number, trimmed, besides blank lines and `#` comments. A line ends with LF,
+/// CRLF or CR.
+pub fn filled_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let lines = text.split(|&byte| byte == b'\n').flat_map(|line| {
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        line.split(|&byte| byte == b'\r')
+    });
+    let numbered = (1..).zip(lines.map(<[u8]>::trim_ascii));
+    numbered.filter(|(_, line)| !matches!(line, [] | [b'#', ..]))
+}
+
 /// The bearer tokens of a file: one a line, besides blank lines and `#` comments. The error about
 /// a token never shows it.
 pub fn tokens(file: impl Read) -> io::Result<Vec<Result<String, String>>> {

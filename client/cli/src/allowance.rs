@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-/// With the start and end of the process, this stays below a second.
-const PER_STEP: Duration = Duration::from_millis(800);
+/// With the start and end of the process, this stays below a second on a loaded machine.
+const PER_STEP: Duration = Duration::from_millis(700);
 
 /// Clones draw on the same time.
 #[derive(Clone)]

@@ -1,6 +1,5 @@
 //! Lists of digests, through which a node asks about files that it does not have.
 
-mod line;
 mod writing;
 
 use std::cell::OnceCell;
@@ -10,11 +9,11 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
+use subtarget_link::digest_line::Line;
 use subtarget_proto::text;
 use subtarget_proto::v1::Digest;
 
 use crate::failure::{Failure, InFile, Result};
-pub(crate) use line::Line;
 pub(crate) use writing::{append, path_in_list};
 
 const MAX_LIST_BYTES: u64 = 256 << 20;

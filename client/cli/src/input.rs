@@ -5,8 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use subtarget_link::{LinkFile, is_pipe, read_up_to, thin_archive_members};
-use subtarget_proto::v1::digest::Function;
+use subtarget_link::{LinkFile, digest_line, is_pipe, read_up_to, thin_archive_members};
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::v1::{Digest, Module};
 
@@ -18,8 +17,6 @@ pub(crate) const STANDARD_INPUT: &str = "<stdin>";
 /// A pipe has to be held in memory; this stops one that never ends.
 const MAX_PIPE_BYTES: u64 = 2 << 30;
 const MAX_SMALL_FILE_BYTES: u64 = 256 << 20;
-const DIGEST_PREFIXES: [(&str, Function); 2] =
-    [("sha256:", Function::Sha256), ("blake3:", Function::Blake3)];
 
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -148,8 +145,7 @@ impl Input {
 /// Whether an argument is a digest or `-`, and so names no file.
 pub(crate) fn stands_in(argument: &Path) -> bool {
     let text = argument.to_string_lossy();
-    let is_digest = (DIGEST_PREFIXES.iter()).any(|(prefix, _)| text.starts_with(prefix));
-    text == "-" || (is_digest && !argument.exists())
+    text == "-" || (digest_line::is_meant_as_digest(&text) && !argument.exists())
 }
 
 /// Reads a small file whole.
@@ -164,30 +160,17 @@ pub(crate) fn read_standard_input() -> Result<Vec<u8>> {
 
 /// Reads `sha256:HASH/SIZE` or `blake3:HASH/SIZE`; `None` for text with neither prefix.
 pub(crate) fn parse_digest(text: &str) -> Result<Option<Digest>> {
-    let with_prefix = |(prefix, function)| Some((text.strip_prefix(prefix)?, function));
-    let Some((rest, function)) = DIGEST_PREFIXES.into_iter().find_map(with_prefix) else {
+    if !digest_line::is_meant_as_digest(text) {
         return Ok(None);
-    };
-    let (hash, size) = rest.split_once('/').unwrap_or((rest, ""));
-    let is_hash = hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-    match size.parse() {
-        Ok(size_bytes @ 0..) if is_hash => Ok(Some(Digest {
-            hash: hash.to_ascii_lowercase(),
-            size_bytes,
-            function: function.into(),
-        })),
-        _ => Err(Failure::usage(format_args!(
-            "{text}: a digest is 64 hex digits, a slash, and the size in bytes"
-        ))),
     }
-}
-
-pub(crate) fn spell_digest(digest: &Digest) -> String {
-    let known = DIGEST_PREFIXES
-        .into_iter()
-        .find(|(_, function)| *function == digest.function());
-    let (prefix, _) = known.unwrap_or(DIGEST_PREFIXES[0]);
-    format!("{prefix}{}/{}", digest.hash, digest.size_bytes)
+    let malformed = || {
+        Failure::usage(format_args!(
+            "{text}: a digest is 64 hex digits, a slash, and the size in bytes"
+        ))
+    };
+    digest_line::parse_digest(text)
+        .map(Some)
+        .ok_or_else(malformed)
 }
 
 /// `inputs` with each thin archive replaced by its members, or `None` if there is no such archive.

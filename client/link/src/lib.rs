@@ -4,6 +4,7 @@
 
 mod command;
 mod compiler;
+pub mod digest_line;
 mod driver;
 mod environment;
 mod error;

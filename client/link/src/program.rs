@@ -20,7 +20,7 @@ impl Program {
             | "c99" | "mpicxx" | "mpifort" | "mpif90" => Some(Self::Driver),
             "ar" | "ranlib" | "as" | "cpp" | "nm" | "objcopy" | "strip" | "dwp" | "dsymutil"
             | "cc1" | "cc1plus" | "cc1obj" | "cc1objplus" | "f951" | "d21" | "go1" | "gnat1"
-            | "lto1" | "cmake" => Some(Self::Tool),
+            | "lto1" | "cmake" | "nasm" | "yasm" => Some(Self::Tool),
             name if !name.contains('.')
                 && (name.ends_with("cc") || name.ends_with("++") || name.ends_with("clang")) =>
             {

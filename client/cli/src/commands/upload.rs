@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use subtarget_client::Upload;
+use subtarget_link::digest_line::Line;
 use subtarget_proto::v1::{Digest, FindMissingModulesRequest, ItemStatus, UploadedFile};
 use tempfile::NamedTempFile;
 use tonic::Status;
 
 use crate::connection::{self, Connection};
-use crate::digest_list::{self, DigestList, Line};
+use crate::digest_list::{self, DigestList};
 use crate::failure::{Failure, InFile, Result, Verdict};
+use crate::file_pattern::Place;
 use crate::input::{self, Input};
 use crate::output::{self, Format, count};
 
@@ -40,7 +42,8 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<Verdict> {
     if options.behind_a_step {
         if let Err(failure) = upload_behind_a_step(options) {
-            output::write(failure.notes.first().unwrap_or(&failure.message).as_bytes())?;
+            let parts = [vec![failure.message], failure.notes].concat();
+            output::write(parts.join("; ").as_bytes())?;
         }
         return Ok(Verdict::Sound);
     }
@@ -61,7 +64,8 @@ pub(crate) fn run(options: &Options) -> Result<Verdict> {
                 .filter(|(file, _)| refusal(file).is_none());
             for (file, input) in known {
                 let digest = file.digest.clone().unwrap_or_default();
-                report.line(&Line::new(digest, input.place()).to_string());
+                let Place { file, thin_archive } = input.place();
+                report.line(&Line::new(digest, file, thin_archive).to_string());
             }
         },
     )?;

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::line::{Line, STEP_FOLDER_END};
+use subtarget_link::digest_line::{Line, STEP_FOLDER_END};
 
 /// A process that is stopped while it holds the lock must not hold up the build.
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(100);

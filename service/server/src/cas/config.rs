@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use subtarget_proto::text;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 
 use crate::transport::StartError;
@@ -99,17 +100,15 @@ impl CasConfig {
 }
 
 pub(super) fn read_headers(path: &Path) -> io::Result<HeaderMap> {
-    let text = subtarget_proto::text::read(File::open(path)?, MAX_HEADER_FILE_BYTES)?;
-    parse_headers(&String::from_utf8_lossy(&text)).map_err(io::Error::other)
+    let text = text::read(File::open(path)?, MAX_HEADER_FILE_BYTES)?;
+    parse_headers(&text).map_err(io::Error::other)
 }
 
 /// The error about a line never shows it.
-fn parse_headers(text: &str) -> Result<HeaderMap, String> {
+fn parse_headers(text: &[u8]) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
-    for (line, number) in text.lines().map(str::trim).zip(1..) {
-        if line.is_empty() || line.starts_with('#') {
-            continue;
-        }
+    for (number, line) in text::filled_lines(text) {
+        let line = String::from_utf8_lossy(line);
         let header = line.split_once([':', '=']).and_then(|(name, value)| {
             let name: HeaderName = name.trim().parse().ok()?;
             let mut value: HeaderValue = value.trim().parse().ok()?;
@@ -129,11 +128,10 @@ mod tests {
 
     #[test]
     fn headers_are_written_as_for_curl_or_for_bazel() {
-        let headers =
-            parse_headers("# ci\r\nAuthorization: Basic YQ==\r\n\r\nx-key=a:b\n").unwrap();
+        let headers = parse_headers(b"# ci\rAuthorization: Basic YQ==\r\n\r\nx-key=a:b\n").unwrap();
         assert_eq!(headers["authorization"], "Basic YQ==");
         assert_eq!(headers["x-key"], "a:b");
-        let cause = parse_headers("\nsecret token").unwrap_err();
+        let cause = parse_headers(b"\nsecret token").unwrap_err();
         assert_eq!(cause, "line 2: expected NAME: VALUE, in ASCII");
     }
 

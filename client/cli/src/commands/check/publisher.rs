@@ -8,13 +8,13 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 
+use subtarget_link::digest_line::Line;
 use subtarget_link::thin_archive_members;
 use subtarget_proto::v1::{Digest, digest};
 
 use super::options::Options;
-use crate::digest_list::{self, DigestList, Line};
+use crate::digest_list::{self, DigestList};
 use crate::failure::{InFile, Result};
-use crate::file_pattern::Place;
 use crate::output;
 
 /// The first step of a build may be given the same list as `--digests`.
@@ -86,7 +86,7 @@ fn add_to_list(list: &Path, outputs: &[PathBuf]) -> Result<()> {
         let members = thin_archive_members(output, &DigestList::default())?.unwrap_or_default();
         let members = members.iter().map(|it| (&it.path, Some(output.as_path())));
         for (file, thin_archive) in [(output, None)].into_iter().chain(members) {
-            let line = Line::new(digest_of(file).in_file(file)?, Place { file, thin_archive });
+            let line = Line::new(digest_of(file).in_file(file)?, file, thin_archive);
             let path = path.clone();
             lines.push(Line { path, ..line });
         }

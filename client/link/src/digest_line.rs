@@ -1,36 +1,65 @@
-//! One line of a list: `DIGEST  PATH`.
+//! Digests as text, and one line of a list of them: `DIGEST  PATH`.
 //!
 //! As with sha256sum, a line whose path would not read back begins with a backslash, and has escapes.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use memchr::memmem;
-use subtarget_proto::text::is_unsafe;
+use subtarget_proto::text::{filled_lines, is_unsafe};
 use subtarget_proto::v1::Digest;
+use subtarget_proto::v1::digest::Function;
 
-use crate::file_pattern::Place;
-use crate::input::{parse_digest, spell_digest};
+use crate::nesting::as_path;
 
 /// Ends the part of a path that leads to the folder in which a step ran.
-pub(super) const STEP_FOLDER_END: &str = "/./";
+pub const STEP_FOLDER_END: &str = "/./";
+const PREFIXES: [(&str, Function); 2] =
+    [("sha256:", Function::Sha256), ("blake3:", Function::Blake3)];
+/// It holds a thin archive's path and its member's, each as long as Linux allows.
+const LONGEST_NAME: usize = 2 * 4096;
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct Line {
-    pub(crate) digest: Digest,
-    pub(crate) path: PathBuf,
-    /// Where `path` is a thin archive: the member that has the digest, relative to its folder.
-    pub(crate) member: Option<PathBuf>,
+/// Whether the text begins as a digest does.
+pub fn is_meant_as_digest(text: &str) -> bool {
+    PREFIXES.iter().any(|(prefix, _)| text.starts_with(prefix))
 }
 
-fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+/// Reads `sha256:HASH/SIZE` or `blake3:HASH/SIZE`.
+pub fn parse_digest(text: &str) -> Option<Digest> {
+    let with_prefix = |(prefix, function)| Some((text.strip_prefix(prefix)?, function));
+    let (rest, function) = PREFIXES.into_iter().find_map(with_prefix)?;
+    let (hash, size) = rest.split_once('/')?;
+    let is_hash = hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+    Some(Digest {
+        size_bytes: size.parse().ok().filter(|&size| size >= 0 && is_hash)?,
+        hash: hash.to_ascii_lowercase(),
+        function: function.into(),
+    })
+}
+
+fn spell_digest(digest: &Digest) -> String {
+    let known = PREFIXES
+        .into_iter()
+        .find(|(_, function)| *function == digest.function());
+    let (prefix, _) = known.unwrap_or(PREFIXES[0]);
+    format!("{prefix}{}/{}", digest.hash, digest.size_bytes)
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    pub digest: Digest,
+    pub path: PathBuf,
+    /// Where `path` is a thin archive: the member that has the digest, relative to its folder.
+    pub member: Option<PathBuf>,
+}
+
+fn find(text: &[u8], part: &str) -> Option<usize> {
+    (text.windows(part.len())).position(|window| window == part.as_bytes())
 }
 
 impl Line {
-    pub(crate) fn new(digest: Digest, Place { file, thin_archive }: Place) -> Self {
+    pub fn new(digest: Digest, file: &Path, thin_archive: Option<&Path>) -> Self {
         let within = |archive: &Path| {
             file.strip_prefix(archive.with_file_name(""))
                 .unwrap_or(file)
@@ -43,15 +72,11 @@ impl Line {
     }
 
     /// Passes over blank lines and `#` comments. An error names its line.
-    pub(super) fn parse_all(text: &[u8]) -> Result<Vec<Self>, String> {
-        let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-        let filled = (1..)
-            .zip(lines)
-            .filter(|(_, line)| !matches!(line, [] | [b'#', ..]));
+    pub fn parse_all(text: &[u8]) -> Result<Vec<Self>, String> {
         let parse = |(number, line): (usize, _)| {
             Self::parse(line).map_err(|cause| format!("line {number}: {cause}"))
         };
-        filled.map(parse).collect()
+        filled_lines(text).map(parse).collect()
     }
 
     fn parse(line: &[u8]) -> Result<Self, &'static str> {
@@ -59,21 +84,19 @@ impl Line {
         let line = escaped.unwrap_or(line);
         let end = line.iter().position(u8::is_ascii_whitespace);
         let (digest, name) = line.split_at(end.unwrap_or(line.len()));
-        let digest = parse_digest(&String::from_utf8_lossy(digest))
-            .ok()
-            .flatten();
+        let digest = parse_digest(&String::from_utf8_lossy(digest));
         let digest =
             digest.ok_or("expected sha256:HASH/SIZE or blake3:HASH/SIZE, and then a path")?;
         let name = match name.trim_ascii() {
             [] => return Err("a path must follow the digest"),
-            name if name.contains(&b'\r') || name.contains(&0) => {
-                return Err("the path holds a NUL or a carriage return; end lines with LF or CRLF");
-            }
             name if escaped.is_some() => unescape(name).ok_or("the path has a malformed escape")?,
             name => name.to_vec(),
         };
+        if name.contains(&0) || name.len() > LONGEST_NAME {
+            return Err("no file can have this path");
+        }
         let halves = name.strip_suffix(b")").and_then(|rest| {
-            let (archive, member) = rest.split_at(memmem::find(rest, b".a(")? + ".a".len());
+            let (archive, member) = rest.split_at(find(rest, ".a(")? + ".a".len());
             Some((archive, Some(&member[1..])))
         });
         let (path, member) = halves.unwrap_or((&name, None));
@@ -85,9 +108,9 @@ impl Line {
     }
 
     /// Empty for the list's own folder.
-    pub(super) fn step_folder(&self) -> &Path {
+    pub fn step_folder(&self) -> &Path {
         let path = self.path.as_os_str().as_bytes();
-        as_path(&path[..memmem::find(path, STEP_FOLDER_END.as_bytes()).unwrap_or(0)])
+        as_path(&path[..find(path, STEP_FOLDER_END).unwrap_or(0)])
     }
 
     fn name(&self) -> Vec<u8> {
@@ -145,6 +168,7 @@ mod tests {
         assert_eq!(clean[1].path, Path::new("c\\d.o"));
         for typed in [
             "D  my dir/a b.o\r\n\r\n \r\nD  c\\d.o",
+            "# nightly\rD  my dir/a b.o\rD  c\\d.o\r",
             "# nightly\n  D\tmy dir/a b.o \nD c\\d.o\n\n",
         ] {
             assert_eq!(parse(typed).unwrap(), clean);
@@ -159,7 +183,7 @@ mod tests {
             ("sha256:12/5  a.o", "expected sha256:"),
             ("Da.o", "expected sha256:"),
             ("D  ", "a path must follow"),
-            ("D  a.o\rD  b.o", "the path holds"),
+            ("D  a\0.o", "no file can have"),
             ("\\D  a\\x2", "the path has a malformed escape"),
         ] {
             let error = parse(&format!("D  a.o\r\n\r\n{line}\r\n")).unwrap_err();
@@ -187,7 +211,7 @@ mod tests {
         for _ in 0..2000 {
             let name = (0..random.usize(1..6)).map(|_| random.choice(pieces).unwrap());
             let line = Line {
-                digest: parse_digest(&digest()).unwrap().unwrap(),
+                digest: parse_digest(&digest()).unwrap(),
                 path: as_path(&Vec::from_iter(name).concat()).into(),
                 member: None,
             };
