@@ -5,6 +5,7 @@ mod setup;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -274,9 +275,9 @@ pub(crate) fn run(options: Options) -> ExitCode {
     let monitoring = &options.monitoring;
     let _log = setup::start_logging(monitoring.log.clone(), monitoring.log_format);
     setup::raise_descriptor_limit();
-    setup::give_memory_back_promptly();
+    setup::give_memory_back_promptly(options.max_memory);
     let served = options.config().and_then(|config| {
-        let runtime = tokio::runtime::Runtime::new().map_err(|error| error.to_string())?;
+        let runtime = setup::runtime().map_err(|error| error.to_string())?;
         let served = runtime.block_on(serve(config));
         // The store is flushed; a parse that outlasted the drain need not be waited for.
         runtime.shutdown_background();
@@ -295,7 +296,17 @@ async fn serve(config: Config) -> Result<(), Box<dyn std::error::Error>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let data_dir = config.data_dir.clone();
-    let server = Server::start(config).await?;
+    let mut stop = pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+    let server = tokio::select! {
+        started = Server::start(config) => started?,
+        // A migration can take minutes, and the next start goes on with it.
+        () = &mut stop => return Ok(()),
+    };
     tracing::info!(
         address = %server.address(),
         metrics = server.metrics_address().map(tracing::field::display),
@@ -303,10 +314,7 @@ async fn serve(config: Config) -> Result<(), Box<dyn std::error::Error>> {
         version = env!("CARGO_PKG_VERSION"),
         "listening"
     );
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    stop.await;
     tracing::info!("draining");
     server.stop().await;
     tracing::info!("stopped");

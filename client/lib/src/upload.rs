@@ -23,6 +23,10 @@ use crate::{Error, Query};
 /// With a name and a digest, this still fits the smallest message limit that a server can have.
 const CHUNK_BYTES: u64 = 896 << 10;
 
+/// A server holds a call's list of files in memory, so a long list goes in parts of these lengths.
+const DIGESTS_PER_CALL: usize = 16_384;
+const FILES_PER_UPLOAD: usize = 2048;
+
 /// How far an upload has come.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -68,30 +72,35 @@ pub(crate) async fn send_missing(
     progress: Option<&ProgressSink>,
 ) -> Result<Upload, Error> {
     let mut statuses = HashMap::<String, v1::ItemStatus>::new();
-    let (mut sent_files, mut sent_bytes) = (0, 0);
-    let (mut to_send, mut shared) = (missing(connection, files).await?, false);
-    while !to_send.is_empty() {
-        let bytes = to_send.iter().map(size).sum();
-        if sent_files == 0 {
-            (sent_files, sent_bytes) = (to_send.len(), bytes);
+    let lacking = missing(connection, files).await?;
+    let (sent_files, sent_bytes) = (lacking.len(), total_size(&lacking));
+    let mut so_far = Progress {
+        sent_bytes: 0,
+        total_bytes: sent_bytes,
+    };
+    let mut shared = None;
+    for part in lacking.chunks(FILES_PER_UPLOAD) {
+        let mut to_send = part.to_vec();
+        while !to_send.is_empty() {
+            let status = match send(connection, to_send.clone(), so_far, progress.cloned()).await {
+                Ok(sent) => {
+                    let status = |file: v1::UploadedFile| Some((file.digest?.hash, file.status?));
+                    statuses.extend(sent.files.into_iter().filter_map(status));
+                    shared = Some(sent.shared && shared.unwrap_or(true));
+                    break;
+                }
+                Err(Error::Refused(status)) => status,
+                Err(error) => return Err(error),
+            };
+            // The server ends an upload at a file that is too large, and keeps the files before it.
+            let position = Fault::of(&status).and_then(|fault| fault.input);
+            let Some(position) = position.filter(|&position| position < to_send.len()) else {
+                return Err(status.into());
+            };
+            statuses.insert(to_send.remove(position).digest.hash, status.into());
+            to_send = missing(connection, &to_send).await?;
         }
-        let status = match send(connection, to_send.clone(), bytes, progress.cloned()).await {
-            Ok(sent) => {
-                let status = |file: v1::UploadedFile| Some((file.digest?.hash, file.status?));
-                statuses.extend(sent.files.into_iter().filter_map(status));
-                shared = sent.shared;
-                break;
-            }
-            Err(Error::Refused(status)) => status,
-            Err(error) => return Err(error),
-        };
-        // The server ends an upload at a file that is too large, and keeps the files before it.
-        let position = Fault::of(&status).and_then(|fault| fault.input);
-        let Some(position) = position.filter(|&position| position < to_send.len()) else {
-            return Err(status.into());
-        };
-        statuses.insert(to_send.remove(position).digest.hash, status.into());
-        to_send = missing(connection, &to_send).await?;
+        so_far.sent_bytes += total_size(part);
     }
 
     let files = files.iter().map(|file| v1::UploadedFile {
@@ -104,7 +113,7 @@ pub(crate) async fn send_missing(
     });
     let response = v1::UploadModulesResponse {
         files: files.collect(),
-        shared,
+        shared: shared.unwrap_or(false),
     };
     let upload = Upload {
         response,
@@ -117,12 +126,14 @@ pub(crate) async fn send_missing(
 
 /// The distinct files that the server lacks.
 async fn missing(connection: &Connection, files: &[LocalFile]) -> Result<Vec<LocalFile>, Status> {
-    let request = v1::FindMissingModulesRequest {
-        digests: files.iter().map(|file| file.digest.clone()).collect(),
-    };
-    let (path, request) = (v1::FindMissingModulesRequest::PATH, request.encode_to_vec());
-    let found: v1::FindMissingModulesResponse = connection.unary(path, request.into()).await?;
-    let mut missing: HashSet<&str> = found.missing.iter().map(|digest| &*digest.hash).collect();
+    let mut missing = HashSet::new();
+    for part in files.chunks(DIGESTS_PER_CALL) {
+        let digests = part.iter().map(|file| file.digest.clone()).collect();
+        let request = v1::FindMissingModulesRequest { digests }.encode_to_vec();
+        let path = v1::FindMissingModulesRequest::PATH;
+        let found: v1::FindMissingModulesResponse = connection.unary(path, request.into()).await?;
+        missing.extend(found.missing.into_iter().map(|digest| digest.hash));
+    }
     let files = files
         .iter()
         .filter(|file| missing.remove(&*file.digest.hash));
@@ -133,12 +144,17 @@ fn size(file: &LocalFile) -> u64 {
     file.digest.size_bytes as u64
 }
 
+fn total_size(files: &[LocalFile]) -> u64 {
+    files.iter().map(size).sum()
+}
+
 async fn send(
     connection: &Connection,
     files: Vec<LocalFile>,
-    total_bytes: u64,
+    mut progress: Progress,
     report: Option<ProgressSink>,
 ) -> Result<v1::UploadModulesResponse, Error> {
+    let extra_time = Duration::from_secs(total_size(&files) >> 20);
     let (sender, receiver) = mpsc::channel(8);
     let reading = tokio::task::spawn_blocking(move || {
         let mut deliver = |message| sender.blocking_send(message).is_ok();
@@ -149,10 +165,6 @@ async fn send(
         }
         Ok(())
     });
-    let mut progress = Progress {
-        sent_bytes: 0,
-        total_bytes,
-    };
     let messages = ReceiverStream::new(receiver).map(move |message: UploadModulesRequest| {
         progress.sent_bytes += message.data.len() as u64;
         if let Some(report) = &report {
@@ -160,7 +172,6 @@ async fn send(
         }
         message
     });
-    let extra_time = Duration::from_secs(total_bytes >> 20);
     let mut stub = connection.stub();
     // Unboxed, the compiler cannot prove that callers' futures are `Send`.
     let call = stub

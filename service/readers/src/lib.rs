@@ -39,6 +39,7 @@ pub use subtarget_rules::summary::ElfKind;
 /// decoded strings and attributes, which saves time and never changes a result.
 pub struct Reader {
     max_nesting: usize,
+    max_memory: usize,
     memos: Memos,
 }
 
@@ -53,13 +54,20 @@ impl Reader {
     pub fn new(max_nesting: usize) -> Self {
         Self {
             max_nesting,
+            max_memory: usize::MAX,
             memos: Memos::default(),
         }
     }
 
+    /// Makes it refuse an archive or IR text as soon as the symbols take more than `bytes`.
+    pub fn within_memory(mut self, bytes: usize) -> Self {
+        self.max_memory = bytes;
+        self
+    }
+
     /// Reads a file of any supported format, which its content decides.
     pub fn read(&mut self, bytes: &[u8], kinds: Kinds) -> Result<Facts, ReadError> {
-        let budget = &Budget::for_file(bytes.len());
+        let budget = &Budget::for_file(bytes.len()).within_memory(self.max_memory);
         let mut context = Context {
             kinds,
             max_nesting: self.max_nesting,
@@ -78,6 +86,8 @@ impl Reader {
                 let symbols = &mut module.parts.link_symbols;
                 symbols.listing = index.listing(member, symbols);
             }
+            // Each name is in two kinds of record.
+            budget.hold(2 * module.parts.link_symbols.table.capacity_in_bytes())?;
             facts.push(Some(member.name.into()), module, kinds);
             Ok(())
         })?;

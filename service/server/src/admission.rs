@@ -171,10 +171,15 @@ impl Admission {
 
     /// Waits for memory to parse, decode, decide or build a reply.
     pub(crate) async fn work(&self, bytes: u64) -> Reservation {
-        match bytes <= self.light_work.bytes() / 4 {
+        match bytes <= self.largest_light_job() {
             true => self.light_work.wait_for(bytes).await,
             false => self.heavy_work.wait_for(bytes).await,
         }
+    }
+
+    /// A job of up to this many bytes never waits behind large ones.
+    pub(crate) fn largest_light_job(&self) -> u64 {
+        self.light_work.bytes() / 4
     }
 
     /// Keeps `held` if it covers `bytes` of work, and otherwise gives it back and waits for more.

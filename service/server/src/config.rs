@@ -59,6 +59,24 @@ impl Config {
         (self.max_memory / 4096).clamp(64 << 10, 256 << 10) as u32
     }
 
+    /// The bytes of records that one decision may load. The rules take as much again, and the
+    /// process needs some memory however small its setting is.
+    pub(crate) fn record_allowance(&self) -> u64 {
+        let half = self.max_memory / 2;
+        half.saturating_sub(8 * MIB).max(half / 2)
+    }
+
+    /// The bytes that the symbols of one file may take while it is parsed.
+    pub(crate) fn parse_allowance(&self) -> usize {
+        usize::try_from(self.max_memory / 8 * 7).unwrap_or(usize::MAX)
+    }
+
+    /// The entries of a question, each of which takes a kilobyte or so by the time it is answered.
+    pub(crate) fn max_question_entries(&self) -> usize {
+        let fitting = usize::try_from(self.max_memory / 2048).unwrap_or(usize::MAX);
+        self.limits.max_entries.min(fitting)
+    }
+
     /// A message is held whole, so `max_memory` bounds it too.
     pub(crate) fn fit_limits_to_memory(&mut self) {
         self.limits.max_message = self.limits.max_message.min(self.max_memory / 4);

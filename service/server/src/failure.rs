@@ -32,6 +32,8 @@ pub(crate) enum Failure {
     OverLimit(Text),
     /// The call is worth repeating later.
     Busy(&'static str),
+    /// The store is not open yet.
+    Starting,
     TimedOut(&'static str),
     Cancelled,
     NotFound(&'static str),
@@ -96,7 +98,7 @@ impl Failure {
             limit,
             " ",
             what,
-            " (--max-entries)"
+            " (--max-entries, or 512 for each MiB of --max-memory)"
         ])
     }
 
@@ -137,6 +139,11 @@ impl Failure {
             Self::Busy(cause) => {
                 let details = ErrorDetails::with_retry_info(Some(RETRY_DELAY));
                 Status::with_error_details(Code::ResourceExhausted, cause, details)
+            }
+            Self::Starting => {
+                let details = ErrorDetails::with_retry_info(Some(RETRY_DELAY));
+                let cause = "the server is opening its store";
+                Status::with_error_details(Code::Unavailable, cause, details)
             }
             Self::TimedOut(cause) => Status::deadline_exceeded(cause),
             Self::Cancelled => Status::cancelled("the caller went away"),

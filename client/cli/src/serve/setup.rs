@@ -1,7 +1,11 @@
-//! What a process needs in order to run as a server: a log, descriptors, and a frugal allocator.
+//! What a process needs in order to run as a server: a log, descriptors, and frugal threads and
+//! allocation.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::time::Duration;
 
+use tokio::runtime::{self, Runtime};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -10,6 +14,10 @@ use tracing_subscriber::prelude::*;
 const MAX_WAITING_LINES: usize = 4096;
 /// The allocator keeps freed memory this long. Its own second would count against `--max-memory`.
 const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 10;
+/// Even so it keeps some 50 MiB under load, so a smaller server than this has it keep none.
+const LEAST_MEMORY_FOR_DELAY: u64 = 512 << 20;
+/// A thread keeps the pages that it allocated, whoever frees them, until it runs again or ends.
+const IDLE_THREAD_LIFETIME: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum LogFormat {
@@ -49,11 +57,26 @@ pub(super) fn raise_descriptor_limit() {
 
 /// Huge pages spare a short command most of its page faults, but would triple an idle server's
 /// memory, because the allocator could give memory back only in whole ones.
-pub(super) fn give_memory_back_promptly() {
+pub(super) fn give_memory_back_promptly(max_memory: u64) {
     use mimalloc::sys::{mi_option_allow_thp, mi_option_purge_delay};
-    mimalloc::option_set(mi_option_purge_delay, PURGE_DELAY_MILLISECONDS);
+    let delay = match max_memory {
+        ..LEAST_MEMORY_FOR_DELAY => 0,
+        _ => PURGE_DELAY_MILLISECONDS,
+    };
+    mimalloc::option_set(mi_option_purge_delay, delay);
     mimalloc::option_set_enabled(mi_option_allow_thp, false);
     // The allocator has asked for them already. If the kernel refuses this, memory is the only harm.
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
+/// Each thread holds memory outside the server's grants, so there are few.
+pub(super) fn runtime() -> io::Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    runtime::Builder::new_multi_thread()
+        // Parsing and deciding take up to three for each core, and the rest read from the disk.
+        .max_blocking_threads(4 * cores + 4)
+        .thread_keep_alive(IDLE_THREAD_LIFETIME)
+        .enable_all()
+        .build()
 }

@@ -14,6 +14,10 @@ use crate::ir::symbols::{Global, GlobalKind};
 use crate::ir::{LIBRARIES_NAME, flags};
 use crate::vector_names::VectorNames;
 
+/// What a global value takes in the outline and in the records, besides the copies of its name.
+const BYTES_PER_GLOBAL: usize = 280;
+const COPIES_OF_A_NAME: usize = 3;
+
 /// Vector names in attributes go to `vector_names`.
 pub(super) fn scan<'a>(
     text: &'a [u8],
@@ -31,7 +35,12 @@ pub(super) fn scan<'a>(
         first => return Err(not_ir(first.ok())),
     };
     while token != Token::End {
+        let known = scanner.outline.globals.len();
         token = scanner.entity(token)?;
+        for global in &scanner.outline.globals[known..] {
+            let bytes = BYTES_PER_GLOBAL + COPIES_OF_A_NAME * global.name.len();
+            scanner.context.budget.hold(bytes)?;
+        }
     }
     let mut outline = scanner.outline;
     for global in &mut outline.globals {

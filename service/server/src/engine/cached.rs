@@ -40,6 +40,8 @@ pub(crate) struct Engine {
     pub ingest: Arc<Ingest>,
     pub workers: Workers,
     pub limits: Limits,
+    /// The entries of a request that is decoded whole.
+    pub max_entries: usize,
     pub(super) admission: Arc<Admission>,
     pub(super) cas: Option<Arc<Cas>>,
     /// The bytes of records that one decision may use.
@@ -91,8 +93,9 @@ impl Engine {
             cache,
             workers,
             limits: config.limits,
+            max_entries: config.max_question_entries(),
             admission,
-            record_allowance: config.max_memory / 2,
+            record_allowance: config.record_allowance(),
             max_stored: usize::try_from(config.max_memory / 16).unwrap_or(usize::MAX),
         }
     }
@@ -133,7 +136,7 @@ impl Engine {
         request: Bytes,
         cas: &Arc<Cas>,
     ) -> Result<Answer, Status> {
-        let decoded: Q = wire::decode(request.clone(), Q::NESTED_LIST, &self.limits)?;
+        let decoded: Q = wire::decode(request.clone(), Q::NESTED_LIST, self.max_entries)?;
         let (_, names, sources) = Asked::detach(decoded, &[])?;
         let by_digest = |(input, source)| match source {
             Source::Digest(digest) => Some((input, digest)),
@@ -153,7 +156,7 @@ impl Engine {
         request: Bytes,
     ) -> Result<Answer, Status> {
         let limits = self.limits;
-        let request: Q = wire::decode(request, Q::NESTED_LIST, &limits)?;
+        let request: Q = wire::decode(request, Q::NESTED_LIST, self.max_entries)?;
         let (asked, names, sources) = Asked::detach(request, &[])?;
         Failure::check_lengths("a file name", &names)?;
         let naming = |failure: Failure| failure.naming(&names);

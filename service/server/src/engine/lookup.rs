@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use prost::{Message, encoding};
 use subtarget_cache::{Reach, Size};
 use subtarget_proto::v1;
 
 use super::cached::Engine;
 use super::decision::{Decision, Finished};
 use super::reply::{Answer, Reply};
-use super::wire;
+use super::wire::{self, Field};
 use crate::config::Limits;
 use crate::failure::Failure;
 use crate::files::{Digest, keys};
+
+/// The number of the list of digests, in both the request and the response of FindMissingModules.
+const DIGESTS_FIELD: u32 = 1;
 
 /// Builds the stored response of one RPC under the caller's file names.
 pub(super) type Named = fn(&Decision, &[String], &Limits) -> Result<Finished, Failure>;
@@ -22,19 +26,42 @@ pub(crate) fn parse_digests(digests: &[v1::Digest]) -> Result<Vec<Digest>, Failu
     digests.iter().enumerate().map(parse).collect()
 }
 
+/// Decodes one digest at a time, since the decoded list would take twice the request's memory.
+fn for_each_digest(
+    request: &[u8],
+    mut visit: impl FnMut(v1::Digest) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    wire::visit_fields(request, |number, field| match (number, field) {
+        (DIGESTS_FIELD, Field::Bytes(digest)) => visit(v1::Digest::decode(digest)?),
+        (DIGESTS_FIELD, _) => Err(Failure::Internal("a digest cannot be decoded".into())),
+        _ => Ok(()),
+    })
+}
+
 pub(super) async fn find_missing(engine: &Engine, request: Bytes) -> Result<Answer, Failure> {
-    let request: v1::FindMissingModulesRequest = wire::decode(request, None, &engine.limits)?;
-    let digests = parse_digests(&request.digests)?;
+    let (mut digests, max_entries) = (Vec::new(), engine.limits.max_entries);
+    for_each_digest(&request, |digest| {
+        let at = digests.len();
+        if at == max_entries {
+            return Err(Failure::too_many("entries", max_entries));
+        }
+        digests.push(Digest::parse(&digest).map_err(|cause| Failure::malformed(at, cause))?);
+        Ok(())
+    })?;
     if let Some(cas) = &engine.cas {
         // A file that cannot be read stays missing, and its upload gets the reason.
         cas.fetch(&digests).await;
     }
     let known = engine.ingest.catalog.knows(&digests, Reach::Shared).await;
-    let digests = request.digests.into_iter().zip(known.each);
-    let missing = digests.filter_map(|(digest, is_known)| (!is_known).then_some(digest));
-    let missing = missing.collect();
-    let reply = Reply::of(&v1::FindMissingModulesResponse { missing });
-    let memory = None;
+    drop(digests);
+    let (mut is_known, mut missing) = (known.each.into_iter(), Vec::new());
+    for_each_digest(&request, |digest| {
+        if is_known.next() != Some(true) {
+            encoding::message::encode(DIGESTS_FIELD, &digest, &mut missing);
+        }
+        Ok(())
+    })?;
+    let (reply, memory) = (Reply::encoded(missing), None);
     Ok(Answer { reply, memory })
 }
 
@@ -44,7 +71,7 @@ pub(super) async fn get_decision(
     named_for: fn(u8) -> Option<Named>,
 ) -> Result<Answer, Failure> {
     const NOT_FOUND: Failure = Failure::NotFound("no decision is stored under this key");
-    let request: v1::GetDecisionRequest = wire::decode(request, None, &engine.limits)?;
+    let request: v1::GetDecisionRequest = wire::decode(request, None, engine.max_entries)?;
     Failure::check_lengths("a file name", &request.names)?;
     let key = keys::parse_decision(&request.key)
         .map_err(Failure::invalid)?

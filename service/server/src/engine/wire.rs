@@ -4,7 +4,6 @@ use bytes::Bytes;
 use prost::encoding::{self, DecodeContext, WireType};
 use prost::{DecodeError, Message};
 
-use crate::config::Limits;
 use crate::failure::Failure;
 
 /// Fields of a request's entries, and of their entries in turn, on average for each entry allowed.
@@ -44,11 +43,11 @@ pub(crate) fn visit_fields<'a, E: From<DecodeError>>(
 pub(crate) fn decode<M: Message + Default>(
     request: Bytes,
     nested: Option<u32>,
-    limits: &Limits,
+    max_entries: usize,
 ) -> Result<M, Failure> {
     // An entry takes two bytes or more, so a short request needs no counting.
-    if request.len() / 2 > limits.max_entries {
-        count_entries(&request, nested, limits.max_entries)?;
+    if request.len() / 2 > max_entries {
+        count_entries(&request, nested, max_entries)?;
     }
     Ok(M::decode(request)?)
 }
@@ -91,11 +90,7 @@ mod tests {
     use super::*;
 
     fn accepts<M: Message + Default>(request: &M, nested: Option<u32>) -> bool {
-        let limits = Limits {
-            max_entries: 10,
-            ..Limits::default()
-        };
-        decode::<M>(request.encode_to_vec().into(), nested, &limits).is_ok()
+        decode::<M>(request.encode_to_vec().into(), nested, 10).is_ok()
     }
 
     #[test]

@@ -13,11 +13,12 @@ use super::keys;
 use super::records::{
     Alias, AnyPart, FileRecords, Reading, Record, Rejection, Summary, Unsupported,
 };
-use crate::admission::Admission;
+use crate::admission::{Admission, Reservation};
 use crate::workers;
 
-/// This bounds what [`Catalog::knows`] holds at once.
-const FILES_PER_LOOK_UP: usize = 4096;
+/// What [`Catalog::knows`] holds for each file of a batch: its keys, several times over.
+const LOOK_UP_BYTES_PER_FILE: u64 = 2048;
+const MAX_FILES_PER_LOOK_UP: u64 = 4096;
 /// A summary spells out a shared string once when stored, and takes more when decoded.
 const SUMMARY_DECODE_FACTOR: u64 = 16;
 /// Fewer look-ups do not repay a task of their own.
@@ -59,11 +60,17 @@ impl Catalog {
 
     /// Finds which files are known under both digests, without decoding their bulky records. A
     /// caller skips the upload of those, so what the shared cache has lost of them is copied there.
+    ///
+    /// This waits for memory to work in, so the caller must hold no such grant.
     pub(crate) async fn knows(&self, digests: &[Digest], reach: Reach) -> Known {
         let (mut each, mut shared) = (Vec::with_capacity(digests.len()), true);
-        for batch in digests.chunks(FILES_PER_LOOK_UP) {
+        // Half of the grant is left for summaries.
+        let fitting = self.admission.largest_light_job() / 2 / LOOK_UP_BYTES_PER_FILE;
+        for batch in digests.chunks(fitting.clamp(1, MAX_FILES_PER_LOOK_UP) as usize) {
+            let bytes = 2 * LOOK_UP_BYTES_PER_FILE * batch.len() as u64;
+            let memory = self.admission.work(bytes).await;
             let mut ids = self.identify(batch).await;
-            let keys = self.other_keys(&mut ids, reach).await;
+            let (keys, _memory) = self.other_keys(&mut ids, reach, memory).await;
             let mut sizes = self
                 .cache
                 .sizes(keys.as_flattened(), reach)
@@ -86,12 +93,14 @@ impl Catalog {
     }
 
     /// Forgets the files that have no summary. For each of the others it gives the keys of its
-    /// bulky records and of its alias, which only the summary leads to.
+    /// bulky records and of its alias, which only the summary leads to. The grant grows if the
+    /// summaries need that.
     async fn other_keys(
         &self,
         ids: &mut [Option<FileId>],
         reach: Reach,
-    ) -> Vec<[Key; Kind::ALL.len() + 1]> {
+        memory: Reservation,
+    ) -> (Vec<[Key; Kind::ALL.len() + 1]>, Reservation) {
         let summaries = Vec::from_iter(ids.iter().flatten().map(keys::summary));
         let sizes = self.cache.sizes(&summaries, reach).await;
         keep_if(ids, sizes.iter().map(Option::is_some));
@@ -99,7 +108,8 @@ impl Catalog {
             Size::Decoded(_) => 0,
             Size::Stored(bytes) => bytes * SUMMARY_DECODE_FACTOR,
         });
-        let _memory = self.admission.work(bytes.sum()).await;
+        let bytes = bytes.sum::<u64>() + LOOK_UP_BYTES_PER_FILE * ids.len() as u64;
+        let memory = self.admission.more_work(Some(memory), bytes).await;
         let stored = Vec::from_iter(ids.iter().flatten().copied());
         let summaries = self.get::<_, Record<Summary>>(&stored, keys::summary).await;
         keep_if(ids, summaries.iter().map(Option::is_some));
@@ -110,7 +120,8 @@ impl Catalog {
             })
         };
         let summaries = summaries.into_iter().flatten();
-        ids.iter().flatten().zip(summaries).map(keys).collect()
+        let keys = ids.iter().flatten().zip(summaries).map(keys).collect();
+        (keys, memory)
     }
 
     /// The records of those files that have all of them, and their alias.

@@ -38,6 +38,7 @@ pub(crate) struct Ingest {
     readers: Mutex<Vec<Reader>>,
     claims: Claims,
     max_nesting: usize,
+    parse_allowance: usize,
     max_resident: u64,
     files_read: Counter,
 }
@@ -59,6 +60,7 @@ impl Ingest {
             claims: Claims::default(),
             max_resident: config.max_memory / 16,
             max_nesting: config.limits.max_nesting,
+            parse_allowance: config.parse_allowance(),
             files_read,
         })
     }
@@ -71,12 +73,10 @@ impl Ingest {
         let is_contested = Vec::from_iter(rivals.iter().map(Option::is_some));
         let (mut own, mut contested) = (Vec::new(), Vec::new());
         for (blob, &is_contested) in blobs.into_iter().zip(&is_contested) {
-            if is_contested {
-                &mut contested
-            } else {
-                &mut own
+            match is_contested {
+                true => contested.push(blob),
+                false => own.push(blob),
             }
-            .push(blob);
         }
         let own = self.store_unknown(own).await?;
         drop(claim);
@@ -130,7 +130,8 @@ impl Ingest {
         }
         let idle = || self.readers.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
-        let mut reader = spare.unwrap_or_else(|| Reader::new(self.max_nesting));
+        let new = || Reader::new(self.max_nesting).within_memory(self.parse_allowance);
+        let mut reader = spare.unwrap_or_else(new);
         let reading = blob.with_bytes(self.max_resident, |bytes| {
             FileRecords::read(&mut reader, bytes, Kinds::ALL, Some(hashes.sha256))
         });

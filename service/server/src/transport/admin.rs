@@ -11,13 +11,13 @@ use crate::files::keys;
 
 pub(super) async fn stats(service: &Service, inbound: Inbound) -> Result<Reply, Failure> {
     v1::GetStatsRequest::decode(inbound.only().await?.bytes)?;
-    let cache = &service.engine().await.cache;
+    let cache = &service.engine().await?.cache;
     Ok(Reply::of(&service.metrics.stats(&cache.stats())))
 }
 
 pub(super) async fn purge(service: &Service, inbound: Inbound) -> Result<Reply, Failure> {
-    let (message, engine) = (inbound.only().await?, service.engine().await);
-    let request: v1::PurgeRequest = wire::decode(message.bytes, None, &service.limits)?;
+    let (message, engine) = (inbound.only().await?, service.engine().await?);
+    let request: v1::PurgeRequest = wire::decode(message.bytes, None, engine.max_entries)?;
     if request == v1::PurgeRequest::default() {
         return Err(Failure::invalid("the request selects nothing to purge"));
     }

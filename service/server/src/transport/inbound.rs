@@ -146,7 +146,7 @@ impl Inbound {
         };
         let message = match memory {
             None => inflate(),
-            Some(_) => service.engine().await.workers.run(length, inflate).await?,
+            Some(_) => service.engine().await?.workers.run(length, inflate).await?,
         };
         let bytes = message.ok_or_else(damaged)?.into();
         Ok(Received { bytes, memory })

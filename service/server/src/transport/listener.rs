@@ -27,7 +27,9 @@ use super::{layers, routes};
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// The longest that a new connection may take over TLS and HTTP/2's preface.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-const KEEPALIVE: Duration = Duration::from_secs(30);
+/// `--stall-timeout` sets, within these bounds, when an idle peer is pinged and must have answered.
+const SHORTEST_KEEPALIVE: Duration = Duration::from_secs(10);
+const LONGEST_KEEPALIVE: Duration = Duration::from_secs(30);
 /// How long a stopping server waits for a peer without calls to acknowledge that.
 const FAREWELL: Duration = Duration::from_secs(1);
 const STREAMS_PER_CONNECTION: u32 = 256;
@@ -137,6 +139,7 @@ async fn serve_calls(
     service: Arc<Service>,
 ) {
     let (calls, window) = (Calls::default(), service.stream_window);
+    let keepalive = (service.limits.stall_timeout).clamp(SHORTEST_KEEPALIVE, LONGEST_KEEPALIVE);
     let drained = service.drained();
     let handler = service_fn(move |request: Request<Incoming>| {
         let response = layers::handle(service.clone(), request.map(Body::new));
@@ -153,8 +156,8 @@ async fn serve_calls(
         .initial_connection_window_size(window * STREAMS_PER_CONNECTION)
         .max_frame_size(window / 2)
         .max_send_buf_size(MAX_SEND_BUFFER)
-        .keep_alive_interval(KEEPALIVE)
-        .keep_alive_timeout(KEEPALIVE)
+        .keep_alive_interval(keepalive)
+        .keep_alive_timeout(keepalive)
         .auto_date_header(false)
         .serve_connection(TokioIo::new(stream), handler);
     let mut connection = pin!(connection);

@@ -32,7 +32,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Returns once the store is open. Until then health is NOT_SERVING, and calls wait.
+    /// Returns once the store is open. Until then health is NOT_SERVING.
     pub async fn start(mut config: Config) -> Result<Self, StartError> {
         config.fit_limits_to_memory();
         let access = Access::new(&config)?;
@@ -87,7 +87,7 @@ impl Server {
         if drained.await.is_err() {
             tracing::warn!("some calls did not finish in time");
         }
-        self.service.engine().await.cache.close().await;
+        self.service.engine.wait().await.cache.close().await;
     }
 }
 

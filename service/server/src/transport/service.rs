@@ -3,10 +3,12 @@
 use std::io::{self, Cursor, Seek, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::{SetOnce, watch};
+use tokio::time::{Instant, timeout_at};
 use tonic::Status;
 
 use super::access::Access;
@@ -20,6 +22,9 @@ use crate::metrics::{CallMeter, Metrics};
 
 /// A reply up to this size goes out in one piece, and needs no grant.
 const SMALL_REPLY: usize = 32 << 10;
+
+/// A store opens within this time unless it is migrated or repaired, which can take minutes.
+const USUAL_START: Duration = Duration::from_secs(2);
 
 /// A message, with the memory that was granted for it unless it is small.
 pub(super) struct Received {
@@ -48,7 +53,7 @@ pub(super) struct Parked {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Phase {
-    /// The store is not open yet, and calls wait for it.
+    /// The store is not open yet.
     Starting,
     Serving,
     /// The server is about to stop, and still takes calls.
@@ -69,6 +74,7 @@ pub(super) struct Service {
     pub meters: Vec<CallMeter>,
     pub phase: watch::Sender<Phase>,
     spool_dir: PathBuf,
+    started: Instant,
 }
 
 impl Service {
@@ -88,14 +94,17 @@ impl Service {
             metrics,
             phase: watch::Sender::new(Phase::Starting),
             spool_dir: config.data_dir.clone(),
+            started: Instant::now(),
         }
     }
 
-    pub(super) async fn engine(&self) -> &Engine {
-        match self.engine.get() {
-            Some(engine) => engine,
-            None => Box::pin(self.engine.wait()).await,
+    /// Calls wait out a usual start. After that they are turned away, so that they can go elsewhere.
+    pub(super) async fn engine(&self) -> Result<&Engine, Failure> {
+        if let Some(engine) = self.engine.get() {
+            return Ok(engine);
         }
+        let opened = timeout_at(self.started + USUAL_START, self.engine.wait());
+        Box::pin(opened).await.or(Err(Failure::Starting))
     }
 
     pub(super) fn meter(&self, method: &Method) -> &CallMeter {
@@ -127,7 +136,7 @@ impl Service {
         request: Received,
         label: &Label,
     ) -> Result<Outgoing, Status> {
-        let engine = self.engine().await;
+        let engine = self.engine().await?;
         // The grant that the reply was built under lasts until the reply is parked.
         let Answer { reply, memory } = method.call(engine, request.bytes).await?;
         verdict_log::record(&reply, self.meter(method).rpc, label, &self.metrics);

@@ -40,7 +40,7 @@ pub(super) async fn receive(service: &Service, inbound: Inbound) -> Result<Reply
     let mut messages = pin!(inbound.into_stream());
     let mut upload = Upload {
         limits: &service.limits,
-        ingest: &service.engine().await.ingest,
+        ingest: &service.engine().await?.ingest,
         receipt: Receipt::default(),
         current: Current::None,
         batch: Vec::new(),

@@ -43,7 +43,7 @@ async fn knowing_all_but(kind: Kind, file: &str) -> TestServer {
 #[tokio::test]
 async fn only_the_questions_that_need_an_absent_record_miss_until_an_upload() {
     let file = riscv("lp64d");
-    let server = knowing_all_but(Kind::Symbols, &file).await;
+    let server = knowing_all_but(Kind::LinkSymbols, &file).await;
     let known = by_digest("a.ll", sha256(&file));
 
     let twice = merge([known.clone(), known.clone()]);
