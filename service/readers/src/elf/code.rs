@@ -9,6 +9,7 @@ mod against_llvm;
 mod analysis;
 mod body;
 mod call_graph;
+mod endings;
 mod every_path;
 mod functions;
 mod image;
@@ -18,6 +19,7 @@ mod reach;
 mod record;
 mod roles;
 mod roots;
+mod static_runtime;
 mod x86;
 
 use object::read::elf::FileHeader;
@@ -52,6 +54,7 @@ fn read_as<H: FileHeader<Endian = Endianness>>(bytes: &[u8], depth: Depth) -> Re
     };
     let is_object = file.header.e_type(file.endian) == elf::ET_REL;
     let image = if is_object {
+        parts.startup = file.object_startup(set)?;
         if depth == Depth::Startup {
             return Ok(parts);
         }

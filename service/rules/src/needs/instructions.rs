@@ -3,16 +3,20 @@
 //! Sound programs are full of newer instructions behind a test of the processor. So an instruction
 //! is a fault only where it is certain to run, or where nothing that leads to it could have tested.
 
+mod beside_a_test;
 mod guards;
 mod program;
 mod traps;
 mod weak_copies;
 mod wording;
 
+use std::cell::OnceCell;
+
 pub(crate) use program::{Loaded, Part, Product, Program, Unit};
-pub(crate) use wording::{Wanted, findings, flushed_denormals, unread};
+pub(crate) use wording::{Wanted, findings, flushed_denormals, unread, unread_constructors};
 
 use crate::summary::{Extensions, InstructionSet, SymbolId, Unread, Witness, names_an_isa};
+use beside_a_test::Neighbourhood;
 use guards::Guard;
 use program::PartId;
 use traps::{Trap, Traps};
@@ -26,6 +30,8 @@ enum Cause<'a> {
     Unguarded,
     /// The link has a test, but not where it could guard this module.
     BesideATest,
+    /// A constructor always calls a function that has them, though not on every path.
+    LikelyTrap(Trap<'a>),
     OnlyByAddress,
     Pervasive,
     /// A test, a programmer or a caller may guard them.
@@ -50,6 +56,7 @@ struct Judge<'a, 'p> {
     program: &'p Program<'a>,
     /// For each part, what it uses and the baseline lacks.
     missing: Vec<Extensions>,
+    neighbourhood: OnceCell<Neighbourhood>,
 }
 
 impl<'a> Program<'a> {
@@ -95,6 +102,7 @@ impl<'a> Program<'a> {
         let judge = Judge {
             program: self,
             missing: missing.collect(),
+            neighbourhood: OnceCell::new(),
         };
         let exceeding: Vec<_> = self
             .ids()
@@ -112,13 +120,7 @@ impl<'a> Program<'a> {
             .filter(|&id| !is_reported(id))
             .filter_map(|id| {
                 let certain = traps.take_certain(id).or_else(|| copies.remove(&id));
-                certain.or_else(
-                    || match (self.parts[id].is_dispatched, self.is_finished(id)) {
-                        (true, _) => None,
-                        (false, true) => judge.finished_file(id, &mut traps),
-                        (false, false) => judge.object(id, &mut traps),
-                    },
-                )
+                certain.or_else(|| judge.uncertain(id, &mut traps))
             });
         each.collect()
     }
@@ -169,6 +171,22 @@ impl<'a> Judge<'a, '_> {
         self.excess(id, Cause::CannotTell, uses, self.missing[id])
     }
 
+    /// The finding about a module with no instruction that is certain to run.
+    fn uncertain(&self, id: PartId, traps: &mut Traps<'a, '_>) -> Option<Excess<'a>> {
+        let found = match (
+            self.program.parts[id].is_dispatched,
+            self.program.is_finished(id),
+        ) {
+            (true, _) => None,
+            (false, true) => self.finished_file(id),
+            (false, false) => self.object(id, traps),
+        };
+        match found.as_ref().map(|it| &it.cause) {
+            None | Some(Cause::CannotTell) => traps.take_likely(id).or(found),
+            Some(_) => found,
+        }
+    }
+
     fn object(&self, id: PartId, traps: &mut Traps<'a, '_>) -> Option<Excess<'a>> {
         let program = self.program;
         let guard = program.guard(id);
@@ -193,7 +211,7 @@ impl<'a> Judge<'a, '_> {
         }
     }
 
-    fn finished_file(&self, id: PartId, traps: &mut Traps<'a, '_>) -> Option<Excess<'a>> {
+    fn finished_file(&self, id: PartId) -> Option<Excess<'a>> {
         let (program, chosen) = (self.program, self.chosen(id));
         let (reach, guard) = (&program.paths(id).reach, program.guard(id));
         let is_untested = guard == Guard::None;
@@ -204,7 +222,7 @@ impl<'a> Judge<'a, '_> {
                 .imported_from(id)
                 .filter(|name| names_an_isa(name.as_bytes()));
             let mut witnesses =
-                imports.filter_map(|it| traps.run_by(id, SymbolId::of(it.as_bytes())));
+                imports.filter_map(|it| self.run_by(id, SymbolId::of(it.as_bytes())));
             self.excess(id, Cause::Unguarded, witnesses.next(), chosen)
         };
         let addressed = || self.excess(id, Cause::OnlyByAddress, &reach.addressed, chosen);

@@ -88,6 +88,7 @@ impl<'a> Needs<'a> {
                 program.excesses(extensions_in(set, self.vocabulary(), baseline.offered));
             findings.extend(instructions::findings(&program, excesses, &wanted));
             findings.extend(instructions::unread(&program, &wanted));
+            findings.extend(instructions::unread_constructors(&program, &wanted));
         }
         findings.extend(instructions::flushed_denormals(&program));
         findings

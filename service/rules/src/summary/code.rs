@@ -95,9 +95,9 @@ impl CodeSource for DecodedCode {
 pub enum Startup {
     #[default]
     NothingOfNote,
-    /// An IR module has constructors. Those of machine code are in [`Paths`].
+    /// A module for LTO has constructors. Those of machine code are in [`Paths`].
     RunsConstructors,
-    /// A constructor of a shared library makes the whole process flush denormals to zero.
+    /// A constructor of a shared library, or a start file, makes the whole process flush denormals to zero.
     FlushesDenormals,
 }
 
@@ -174,6 +174,8 @@ pub struct Routine {
     /// It may end the process. If its module tests the processor, that may be the reason, so
     /// nothing after a call of it is certain.
     pub may_exit: bool,
+    /// It has paths that abort or throw, which `steps` may have left out of account.
+    pub may_abort: bool,
     /// Its newer instructions, where it has no older counterpart of them and no test. That is
     /// how a function looks that was compiled for a newer processor.
     pub compiled_for: Vec<Witness>,

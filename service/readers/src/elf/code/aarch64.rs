@@ -198,7 +198,11 @@ pub(super) fn looks_like_getauxval(function: &[u8]) -> bool {
     function.len() <= 256 && words(function).any(moves_enoent) && words(function).any(loops)
 }
 
-/// Whether `function` puts `AT_HWCAP` or `AT_HWCAP2` where a call's first argument goes.
-pub(super) fn passes_hwcap(function: &[u8]) -> bool {
-    words(function).any(|word| matches!(word & 0x7fff_ffff, 0x5280_0200 | 0x5280_0340))
+/// Whether `function` compares its first argument with `value`.
+pub(super) fn compares_first_argument(function: &[u8], value: u16) -> bool {
+    words(function).any(|word| word == 0xf100_001f | u32::from(value) << 10)
+}
+
+pub(super) fn sets_first_argument(function: &[u8], value: u16) -> bool {
+    words(function).any(|word| word & 0x7fff_ffff == 0x5280_0000 | u32::from(value) << 5)
 }

@@ -1,6 +1,6 @@
 //! What happens on every path through a function.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
@@ -8,21 +8,9 @@ use subtarget_rules::summary::Extensions;
 
 use super::analysis::Analysis;
 use super::body::{Body, Edge, Effect, Site};
+use super::endings::{Ending, Endings};
 use super::functions::FunctionId;
 use super::image::Place;
-use super::instruction::plainly_returns;
-use super::roles::Role;
-
-/// What a call does to the path that it is on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Ending {
-    Returns,
-    /// The path ends, and counts.
-    Exits,
-    /// The path counts only in a function that has tested the processor, which may be why it ends.
-    Aborts,
-    Fails,
-}
 
 /// Something that happens on every path.
 #[derive(Clone, Copy, Debug)]
@@ -33,10 +21,7 @@ pub(super) enum Event {
 
 pub(super) struct EveryPath<'a, 'm> {
     analysis: &'m Analysis<'a>,
-    endings: RefCell<HashMap<FunctionId, Ending>>,
-    enders: RefCell<HashMap<FunctionId, bool>>,
-    /// The functions that test the processor and may then end the process.
-    gates: HashSet<FunctionId>,
+    pub(super) endings: Endings<'a, 'm>,
     /// For each function, with its callees: an instruction for each extension of every path.
     needs: HashMap<FunctionId, Vec<Site>>,
 }
@@ -50,20 +35,10 @@ impl<'a, 'm> EveryPath<'a, 'm> {
     pub(super) fn solve(analysis: &'m Analysis<'a>) -> Self {
         let mut solved = Self {
             analysis,
-            endings: RefCell::default(),
-            enders: RefCell::default(),
-            gates: HashSet::default(),
+            endings: Endings::new(analysis),
             needs: HashMap::default(),
         };
-        let (graph, tests) = (analysis.graph(), analysis.tests());
-        let near = tests.near.iter().copied();
-        let gates: Vec<_> = near.filter(|&id| solved.ends_the_process(id)).collect();
-        let callers = gates.iter().flat_map(|&id| graph.callers(id));
-        solved.gates = gates
-            .iter()
-            .chain(callers.filter(|id| tests.near.contains(id)))
-            .copied()
-            .collect();
+        let graph = analysis.graph();
         let users = analysis
             .functions
             .notable()
@@ -93,27 +68,6 @@ impl<'a, 'm> EveryPath<'a, 'm> {
         self.needs.get(&id).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn is_gate(&self, id: FunctionId) -> bool {
-        self.gates.contains(&id)
-    }
-
-    /// Whether it calls something like `exit` or `abort`.
-    fn ends_the_process(&self, id: FunctionId) -> bool {
-        let ends = |&place: &Place| matches!(self.ending(place), Ending::Exits | Ending::Aborts);
-        let calls = self
-            .analysis
-            .functions
-            .body(id)
-            .map_or(&[][..], |body| &body.calls);
-        *(self.enders.borrow_mut().entry(id)).or_insert_with(|| calls.iter().any(ends))
-    }
-
-    /// Whether it does so, or a function that it calls does.
-    pub(super) fn may_end_the_process(&self, id: FunctionId) -> bool {
-        let mut near = std::iter::once(&id).chain(self.analysis.graph().callees(id));
-        near.any(|&id| self.ends_the_process(id))
-    }
-
     /// In order. What an event's callee itself always runs is not repeated.
     pub(super) fn events(&self, id: FunctionId) -> Vec<Event> {
         let Some(flow) = self.flow(id) else {
@@ -140,56 +94,15 @@ impl<'a, 'm> EveryPath<'a, 'm> {
     }
 
     fn ending(&self, place: Place) -> Ending {
-        let functions = &self.analysis.functions;
-        let Some(id) = functions.at(place) else {
-            return self.ending_by_name(place);
-        };
-        *self.endings.borrow_mut().entry(id).or_insert_with(|| {
-            if plainly_returns(functions.image.set, functions.bytes(id)) {
-                return Ending::Returns;
+        let has_tests = !self.analysis.tests().askers.is_empty();
+        match self.endings.of_call(place) {
+            Ending::Returns
+                if has_tests && (self.callee(place)).is_some_and(|it| self.endings.is_gate(it)) =>
+            {
+                Ending::Exits
             }
-            match self.ending_by_name(place) {
-                Ending::Returns => self.ending_by_code(id),
-                ending => ending,
-            }
-        })
-    }
-
-    fn ending_by_name(&self, place: Place) -> Ending {
-        match self.analysis.role(place) {
-            Role::Exit => Ending::Exits,
-            Role::Abort => Ending::Aborts,
-            Role::FailedCheck => Ending::Fails,
-            Role::Test | Role::Probe(_) | Role::Other => Ending::Returns,
+            ending => ending,
         }
-    }
-
-    fn ending_by_code(&self, id: FunctionId) -> Ending {
-        let Some(body) = self.analysis.functions.body(id) else {
-            return Ending::Returns;
-        };
-        let (mut is_seen, mut pending) = (vec![false; body.nodes.len()], vec![0]);
-        let mut result = Ending::Fails;
-        while let Some(at) = pending.pop() {
-            if std::mem::replace(&mut is_seen[at], true) {
-                continue;
-            }
-            let node = body.nodes[at];
-            let ending = match node.effect {
-                Effect::Call(call) => self.ending_by_name(body.calls[call as usize]),
-                Effect::None | Effect::Use { .. } => Ending::Returns,
-            };
-            for edge in node.edges {
-                match (ending, edge) {
-                    (Ending::Returns, Edge::To(next)) => pending.push(next as usize),
-                    (Ending::Returns, Edge::Leave) => return Ending::Returns,
-                    (Ending::Returns, Edge::Stay) | (Ending::Exits, _) => result = Ending::Exits,
-                    (Ending::Aborts, _) if result == Ending::Fails => result = Ending::Aborts,
-                    _ => {}
-                }
-            }
-        }
-        result
     }
 
     /// The function's graph with only two kinds of end: `Leave` counts, and `Trap` does not.
@@ -198,23 +111,15 @@ impl<'a, 'm> EveryPath<'a, 'm> {
         if !self.analysis.image().affords(body.nodes.len()) {
             return None;
         }
-        let is_informed = LazyCell::new(|| self.analysis.is_informed(id));
+        let is_informed = LazyCell::new(|| self.endings.may_know_the_processor(id));
         let edges = body.nodes.iter().map(|node| {
             let ending = match node.effect {
-                Effect::Call(call) => match body.calls[call as usize] {
-                    place
-                        if !self.gates.is_empty()
-                            && self.callee(place).is_some_and(|it| self.is_gate(it)) =>
-                    {
-                        Ending::Exits
-                    }
-                    place => self.ending(place),
-                },
+                Effect::Call(call) => self.ending(body.calls[call as usize]),
                 Effect::None | Effect::Use { .. } => Ending::Returns,
             };
             node.edges.map(|edge| match (ending, edge) {
                 (Ending::Exits, _) | (Ending::Returns, Edge::Stay) => Edge::Leave,
-                (Ending::Aborts, _) if *is_informed => Edge::Leave,
+                (Ending::Aborts, _) | (Ending::Returns, Edge::Trap) if *is_informed => Edge::Leave,
                 (Ending::Aborts | Ending::Fails, _) => Edge::Trap,
                 (Ending::Returns, edge) => edge,
             })
@@ -225,6 +130,11 @@ impl<'a, 'm> EveryPath<'a, 'm> {
             edges: edges.collect(),
             path: Vec::new(),
         };
+        // Its callers pass the two arguments that it compares, so neither branch is taken.
+        if self.is_unoptimised_initialiser(id) {
+            let branches = flow.edges.iter_mut().filter(|it| it[0] != it[1]);
+            branches.take(2).for_each(|edges| edges[1] = edges[0]);
+        }
         // An endless loop is a way for a sound run to go on, so it counts up to its first repeat.
         let is_endless = self.meet(&flow.edges, |_| 0, 0)?;
         for (at, edges) in flow.edges.iter_mut().enumerate() {
@@ -244,6 +154,13 @@ impl<'a, 'm> EveryPath<'a, 'm> {
             shortest_path(&flow.edges)
         })?;
         Some(flow)
+    }
+
+    /// Whether it is the function in which GCC, up to release 12, constructs a file's variables.
+    fn is_unoptimised_initialiser(&self, id: FunctionId) -> bool {
+        const NAME: &str = "_Z41__static_initialization_and_destruction_0ii";
+        let symbol = self.analysis.functions.get(id).symbol;
+        symbol.is_some_and(|index| self.analysis.image().symbol(index).is_named(NAME))
     }
 
     /// For each node, the bits that `own` gives somewhere on every path from it. A trap has `trap`.

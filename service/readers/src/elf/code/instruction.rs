@@ -140,6 +140,18 @@ pub(super) fn plainly_returns(set: InstructionSet, function: &[u8]) -> bool {
     }
 }
 
+/// Whether `function` somewhere puts this constant where a call's first argument goes.
+pub(super) fn sets_first_argument(set: InstructionSet, function: &[u8], value: u16) -> bool {
+    match set {
+        InstructionSet::X86_64 => {
+            const MOV_TO_EDI: u8 = 0xbf;
+            let [low, high] = value.to_le_bytes();
+            memchr::memmem::find(function, &[MOV_TO_EDI, low, high, 0, 0]).is_some()
+        }
+        InstructionSet::Aarch64 => aarch64::sets_first_argument(function, value),
+    }
+}
+
 /// Whether the function that `code` begins with turns on flush-to-zero and leaves it on.
 pub(super) fn flushes_denormals(set: InstructionSet, code: &[u8]) -> bool {
     match set {

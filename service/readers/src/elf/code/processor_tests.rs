@@ -10,6 +10,7 @@ use super::analysis::Analysis;
 use super::body::Body;
 use super::functions::FunctionId;
 use super::image::{FileKind, Place, Symbol};
+use super::instruction::sets_first_argument;
 use super::roles::Role;
 
 /// How many calls away from a test a function is still taken to know its answer.
@@ -17,6 +18,9 @@ const CALLS_FROM_A_TEST: usize = 2;
 
 /// In bytes: a function that only hands out a stored answer is short.
 pub(super) const LONGEST_GETTER: usize = 96;
+
+/// The arguments of `getauxval` that ask about the processor.
+const AT_HWCAPS: [u16; 2] = [16, 26];
 
 pub(super) struct Tests {
     /// The functions that ask, by an instruction, a call or a probe.
@@ -51,6 +55,9 @@ impl Tests {
             }
         }
         askers.extend(returners.into_iter().filter(|id| catchers.contains(id)));
+        if analysis.image().kind == FileKind::StaticProgram {
+            askers.extend(functions.ids().filter(|&id| analysis.may_catch_sigill(id)));
+        }
         askers.sort_unstable();
         askers.dedup();
 
@@ -105,7 +112,7 @@ impl Analysis<'_> {
                 .address
                 .map_or_else(|| self.role_of_symbol(index), |_| Role::Other)
             {
-                Role::Test if image.set == InstructionSet::Aarch64 && is_getauxval(symbol) => {
+                Role::Test if is_getauxval(symbol) && !self.is_only_addressed(index) => {
                     depends_on_callers = true;
                 }
                 Role::Test => return true,
@@ -114,6 +121,11 @@ impl Analysis<'_> {
             }
         }
         depends_on_callers && !self.tests().askers.is_empty()
+    }
+
+    /// Whether no direct call leads to an import, so that its callers are unknown.
+    fn is_only_addressed(&self, symbol: u32) -> bool {
+        self.graph().importers(symbol).is_empty()
     }
 
     /// Whether the function may know what a test found.
@@ -138,7 +150,36 @@ impl Analysis<'_> {
                 .any(|&id| self.functions.body(id).is_some_and(reads_answer))
     }
 
+    fn passes_hwcap(&self, id: FunctionId) -> bool {
+        let passes = |key| sets_first_argument(self.image().set, self.functions.bytes(id), key);
+        AT_HWCAPS.into_iter().any(passes)
+    }
+
+    /// In a static AArch64 program that has lost its names.
+    fn callers_of_unnamed_getauxval(&self) -> Vec<FunctionId> {
+        let (functions, mut callers) = (&self.functions, Vec::new());
+        let unnamed = functions
+            .ids()
+            .filter(|&id| functions.get(id).symbol.is_none());
+        for id in unnamed.filter(|&id| aarch64::looks_like_getauxval(functions.bytes(id))) {
+            // glibc's has a short cut for each key, which other functions of its shape do not.
+            let has_short_cut = |key| aarch64::compares_first_argument(functions.bytes(id), key);
+            let is_certain = AT_HWCAPS.into_iter().all(has_short_cut);
+            let mut theirs = self.graph().callers(id).to_vec();
+            theirs.dedup();
+            theirs.retain(|&caller| {
+                let is_wrapper = || functions.bytes(caller).len() <= LONGEST_GETTER;
+                (is_certain && is_wrapper())
+                    || (self.image().affords(functions.bytes(caller).len())
+                        && self.passes_hwcap(caller))
+            });
+            callers.append(&mut theirs);
+        }
+        callers
+    }
+
     /// Leaves out the constructor that serves the outline atomics, which every AArch64 file has.
+    /// On x86-64 most callers ask about something else, as Rust's start-up code does.
     fn getauxval_callers(&self) -> Vec<FunctionId> {
         let (image, functions, graph) = (self.image(), &self.functions, self.graph());
         let mut callers = Vec::new();
@@ -153,15 +194,7 @@ impl Analysis<'_> {
             callers.extend(defined.map_or(&[][..], |id| graph.callers(id)));
         }
         if image.kind == FileKind::StaticProgram && image.set == InstructionSet::Aarch64 {
-            let unnamed = functions
-                .ids()
-                .filter(|&id| functions.get(id).symbol.is_none());
-            let alike = unnamed.filter(|&id| aarch64::looks_like_getauxval(functions.bytes(id)));
-            let mut theirs: Vec<_> = alike.flat_map(|id| graph.callers(id)).copied().collect();
-            theirs.sort_unstable();
-            theirs.dedup();
-            theirs.retain(|&id| aarch64::passes_hwcap(functions.bytes(id)));
-            callers.append(&mut theirs);
+            callers.extend(self.callers_of_unnamed_getauxval());
         }
         let atomics = functions
             .notable()
@@ -171,7 +204,10 @@ impl Analysis<'_> {
         callers.dedup();
         callers.retain(|&id| {
             let mut references = functions.body(id).into_iter().flat_map(|it| &it.references);
-            !references.any(|place| flags.contains(place))
+            match image.set {
+                InstructionSet::X86_64 => self.passes_hwcap(id),
+                InstructionSet::Aarch64 => !references.any(|place| flags.contains(place)),
+            }
         });
         callers
     }

@@ -7,7 +7,6 @@ use super::body::Site;
 use super::call_graph::Reached;
 use super::functions::FunctionId;
 use super::image::{FileKind, Place, Scope, SymbolKind};
-use super::processor_tests::LONGEST_GETTER;
 
 impl Analysis<'_> {
     pub(super) fn reach(&self) -> Reach {
@@ -110,35 +109,5 @@ impl Analysis<'_> {
             })
         });
         self.witnesses(pervasive)
-    }
-
-    /// Whether every test belongs to the C library: its start-up code and its IFUNCs, which choose
-    /// functions that no direct call leads to.
-    fn has_only_runtime_tests(&self, from_main: &Reached) -> bool {
-        let (image, tests) = (self.image(), self.tests());
-        let (graph, mains) = (self.graph(), self.mains());
-        // On AArch64, `_start` holds a jump to `main`, whose address it passes on.
-        let first_calls = self.entry().map_or(&[][..], |entry| graph.callees(entry));
-        let start_up =
-            graph.reached_from(first_calls.iter().copied().filter(|id| !mains.contains(id)));
-        // The library hands out its own answers through functions like `__x86_get_cpu_feature_leaf`.
-        let hands_out_answers = |&id: &FunctionId| {
-            let is_short = self.functions.bytes(id).len() <= LONGEST_GETTER;
-            let body = (is_short && !start_up.contains(id)).then(|| self.functions.body(id));
-            let is_table = |&place: &Place| {
-                let address = image.address_of(place);
-                address.is_some_and(|it| {
-                    (0..4).all(|word| tests.holds_an_answer(it.wrapping_add(word * 32), 32))
-                })
-            };
-            body.flatten()
-                .is_some_and(|it| it.calls.is_empty() && it.references.iter().any(is_table))
-        };
-        !mains.is_empty()
-            && !mains.iter().any(|&main| start_up.contains(main))
-            && !image.names_a_processor_file
-            && tests.askers.iter().all(|&id| start_up.contains(id))
-            && (image.set != InstructionSet::X86_64
-                || !from_main.in_order.iter().any(hands_out_answers))
     }
 }

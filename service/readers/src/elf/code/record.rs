@@ -94,8 +94,8 @@ impl<'a> Analysis<'a> {
         // A finished file's other exports are certain to do nothing that matters.
         for (symbol, id) in self.global_functions() {
             let every_path = &builder.every_path;
-            let matters =
-                is_object || every_path.is_gate(id) || !every_path.needs_of(id).is_empty();
+            let is_gate = || self.tests().near.contains(&id) && every_path.endings.is_gate(id);
+            let matters = is_object || is_gate() || !every_path.needs_of(id).is_empty();
             if let Some(position) = matters.then(|| builder.position(id)).flatten() {
                 paths
                     .symbols
@@ -207,26 +207,31 @@ impl Builder<'_, '_> {
 
     fn routine(&mut self, id: FunctionId) -> Routine {
         let analysis = self.analysis;
-        let mut events = self.every_path.events(id);
-        if self.mains.contains(&id) {
-            events.extend(analysis.true_main(id).map(Event::Call));
-        }
+        let endings = &self.every_path.endings;
+        let true_main = self.mains.contains(&id).then(|| analysis.true_main(id));
+        let events = match true_main.flatten() {
+            Some(main) => vec![Event::Call(main)],
+            None => self.every_path.events(id),
+        };
+        let is_object = analysis.image().kind == FileKind::Object;
+        // In an object the test may be another module's, which only the link can tell.
+        let may_exit = match is_object {
+            true => endings.may_end_the_process(id),
+            false => endings.is_gate(id),
+        };
+        let may_abort = endings.may_abort(id);
         let steps = events.into_iter().filter_map(|event| match event {
             Event::Call(place) => self.callee(place).map(Step::Call),
             Event::Run(site) => analysis.witness(site).map(Step::Run),
         });
         let steps = steps.collect();
-        let is_object = analysis.image().kind == FileKind::Object;
         let symbol = analysis.functions.get(id).symbol;
         let is_global = symbol.is_some_and(|it| analysis.image().symbol(it).scope != Scope::Local);
         Routine {
             name: (!is_object || !is_global).then(|| analysis.name(id)),
             steps,
-            // In an object the test may be another module's, which only the link can tell.
-            may_exit: match is_object {
-                true => self.every_path.may_end_the_process(id),
-                false => self.every_path.is_gate(id),
-            },
+            may_exit,
+            may_abort,
             compiled_for: self.compiled_for(id),
         }
     }

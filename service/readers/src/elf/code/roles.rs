@@ -8,7 +8,7 @@ pub(super) enum Role {
     Test,
     /// It never returns, and a sound run may end so.
     Exit,
-    /// It aborts or throws.
+    /// It aborts, throws or panics, as a program may that has found the processor too old.
     Abort,
     /// It reports a broken invariant, such as an index out of bounds.
     FailedCheck,
@@ -26,8 +26,10 @@ impl Role {
         ];
         static EXIT_PARTS: Fragments = Fragments::new("fatal _die 7process4exit");
         const ABORTS: &[&str] = &["abort", "__cxa_throw", "__cxa_rethrow", "_ZSt9terminatev"];
+        static ABORT_PARTS: Fragments =
+            Fragments::new("__assert_fail 9panicking5panic 9panicking9panic_fmt begin_panic");
         static CHECKS: Fragments = Fragments::new(
-            "_chk_fail __assert_fail __glibcxx_assert_fail _Unwind_Resume __cxa_bad_ __throw_
+            "_chk_fail _Unwind_Resume __cxa_bad_ __throw_
             __cxa_throw_bad_ __clang_call_terminate 4core9panicking unwrap_failed expect_failed
             handle_alloc_error 7raw_vec12handle_error slice_index_fail slice_error_fail",
         );
@@ -35,10 +37,10 @@ impl Role {
         let text = str::from_utf8(unversioned).unwrap_or_default();
         if let Some(probe) = Probe::of(text) {
             Self::Probe(probe)
+        } else if ABORTS.contains(&text) || ABORT_PARTS.are_in(name) {
+            Self::Abort
         } else if CHECKS.are_in(name) {
             Self::FailedCheck
-        } else if ABORTS.contains(&text) {
-            Self::Abort
         } else if EXITS.contains(&text) || EXIT_PARTS.are_in(name) {
             Self::Exit
         } else if marks_a_test(name) {

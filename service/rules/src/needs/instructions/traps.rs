@@ -34,12 +34,39 @@ struct Frame<'a> {
 pub(super) struct Traps<'a, 'j> {
     judge: &'j Judge<'a, 'j>,
     certain: HashMap<PartId, Excess<'a>>,
-    /// The objects with a function that is always called, and was compiled for a newer processor.
-    entered: HashSet<PartId>,
+    /// The objects with a function that a constructor always calls, and that was compiled for a
+    /// newer processor.
+    likely: HashMap<PartId, Excess<'a>>,
     /// For each routine that was followed, whether the process may end within it over a test.
     is_gate: HashMap<Node, bool>,
     has_gate_before_main: OnceCell<bool>,
     definitions: OnceCell<HashMap<SymbolId, (PartId, &'a str)>>,
+}
+
+impl<'a> Judge<'a, '_> {
+    /// A missing instruction that a global function always runs, there or in its own module.
+    pub(super) fn run_by(&self, id: PartId, symbol: SymbolId) -> Option<&'a Witness> {
+        const MOST_STEPS: usize = 256;
+        let paths = self.program.paths(id);
+        let steps_of = |at: u32| {
+            paths
+                .routines
+                .get(at as usize)
+                .map_or(&[][..], |it| &it.steps)
+        };
+        let mut pending = vec![steps_of(paths.routine_of(symbol)?).iter()];
+        for _ in 0..MOST_STEPS {
+            match pending.last_mut()?.next() {
+                Some(Step::Run(it)) if it.extensions.overlaps(self.chosen(id)) => {
+                    return Some(it);
+                }
+                Some(&Step::Call(Callee::Local(at))) => pending.push(steps_of(at).iter()),
+                Some(_) => {}
+                None => drop(pending.pop()),
+            }
+        }
+        None
+    }
 }
 
 impl<'a, 'j> Traps<'a, 'j> {
@@ -48,7 +75,7 @@ impl<'a, 'j> Traps<'a, 'j> {
         let mut traps = Self {
             judge,
             certain: HashMap::default(),
-            entered: HashSet::default(),
+            likely: HashMap::default(),
             is_gate: HashMap::default(),
             has_gate_before_main: OnceCell::new(),
             definitions: OnceCell::new(),
@@ -80,8 +107,16 @@ impl<'a, 'j> Traps<'a, 'j> {
         self.certain.remove(&id)
     }
 
-    pub(super) fn is_always_entered(&self, id: PartId) -> bool {
-        self.entered.contains(&id)
+    pub(super) fn take_likely(&mut self, id: PartId) -> Option<Excess<'a>> {
+        self.likely.remove(&id)
+    }
+
+    /// The parts with a function that every run of a link's program calls; some repeat.
+    pub(super) fn parts_always_entered(&mut self) -> impl Iterator<Item = PartId> {
+        if let Some(id) = self.judge.program.definer("main") {
+            self.follow(id, Callee::Symbol(SymbolId::of(b"main")), false);
+        }
+        self.is_gate.keys().map(|&(id, _)| id)
     }
 
     /// Whether an object's constructor tests the processor and may then end the process.
@@ -104,30 +139,6 @@ impl<'a, 'j> Traps<'a, 'j> {
         let constructors = self.judge.program.paths(id).constructors.iter();
         let mut frames = constructors.filter_map(|&callee| self.frame(id, callee));
         frames.any(|frame| frame.routine.may_exit)
-    }
-
-    /// A missing instruction that a global function always runs, there or in its own module.
-    pub(super) fn run_by(&self, id: PartId, symbol: SymbolId) -> Option<&'a Witness> {
-        const MOST_STEPS: usize = 256;
-        let paths = self.judge.program.paths(id);
-        let steps_of = |at: u32| {
-            paths
-                .routines
-                .get(at as usize)
-                .map_or(&[][..], |it| &it.steps)
-        };
-        let mut pending = vec![steps_of(paths.routine_of(symbol)?).iter()];
-        for _ in 0..MOST_STEPS {
-            match pending.last_mut()?.next() {
-                Some(Step::Run(it)) if it.extensions.overlaps(self.judge.chosen(id)) => {
-                    return Some(it);
-                }
-                Some(&Step::Call(Callee::Local(at))) => pending.push(steps_of(at).iter()),
-                Some(_) => {}
-                None => drop(pending.pop()),
-            }
-        }
-        None
     }
 
     /// The parts that may hold a root above a missing instruction, in load order. Working upwards
@@ -217,6 +228,7 @@ impl<'a, 'j> Traps<'a, 'j> {
 
     /// Takes the steps of a root in order, until the process may have ended over a test.
     fn follow(&mut self, owner: PartId, root: Callee, is_from_constructor: bool) {
+        let program = self.judge.program;
         let mut stack: Vec<Frame> = Vec::new();
         let mut next = self.frame(owner, root);
         loop {
@@ -225,8 +237,14 @@ impl<'a, 'j> Traps<'a, 'j> {
                     Some(true) => break,
                     Some(false) => {}
                     None => {
+                        // What it imports may be the answer of a test, and the reason to abort.
+                        let may_refuse =
+                            frame.routine.may_abort && program.imports_from_a_test(frame.node.0);
                         self.is_gate.insert(frame.node, false);
                         stack.push(frame);
+                        if may_refuse {
+                            break;
+                        }
                     }
                 }
             }
@@ -240,14 +258,14 @@ impl<'a, 'j> Traps<'a, 'j> {
                 Some(&Step::Call(callee)) => next = self.frame(id, callee),
                 Some(Step::Run(witness)) => self.record(&stack, witness, is_from_constructor, true),
                 None => {
-                    for witness in &routine.compiled_for {
-                        if id == owner && self.judge.program.is_finished(id) {
-                            self.record(&stack, witness, is_from_constructor, false);
-                        } else if witness.extensions.overlaps(self.judge.missing[id]) {
-                            self.entered.insert(id);
-                        }
+                    let counts = || match program.is_finished(id) {
+                        true => id == owner,
+                        false => is_from_constructor && !program.is_near_a_test(id),
+                    };
+                    for witness in routine.compiled_for.iter().filter(|_| counts()) {
+                        self.record(&stack, witness, is_from_constructor, false);
                     }
-                    if routine.may_exit && self.judge.program.tests(id) {
+                    if routine.may_exit && program.tests(id) {
                         break;
                     }
                     stack.pop();
@@ -282,7 +300,8 @@ impl<'a, 'j> Traps<'a, 'j> {
         if missing.is_empty() {
             return;
         }
-        if let Some(known) = self.certain.get_mut(&id) {
+        let is_certain = is_on_every_path || self.judge.program.is_finished(id);
+        if let Some(known) = self.found(is_certain).get_mut(&id) {
             known.missing |= missing;
             return;
         }
@@ -304,15 +323,23 @@ impl<'a, 'j> Traps<'a, 'j> {
             calls,
             is_on_every_path,
         };
-        self.certain.insert(
-            id,
-            Excess {
-                part: id,
-                cause: Cause::Trap(trap),
-                witness,
-                missing,
+        let excess = Excess {
+            part: id,
+            cause: match is_certain {
+                true => Cause::Trap(trap),
+                false => Cause::LikelyTrap(trap),
             },
-        );
+            witness,
+            missing,
+        };
+        self.found(is_certain).insert(id, excess);
+    }
+
+    fn found(&mut self, is_certain: bool) -> &mut HashMap<PartId, Excess<'a>> {
+        match is_certain {
+            true => &mut self.certain,
+            false => &mut self.likely,
+        }
     }
 
     /// A global function that its own object calls has its name only in the symbol table.

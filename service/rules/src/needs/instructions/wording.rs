@@ -1,6 +1,6 @@
 //! Puts what instructions show into words.
 
-use super::program::Program;
+use super::program::{Product, Program, Unit};
 use super::traps::Trap;
 use super::{Cause, Excess};
 use crate::finding::Finding;
@@ -24,6 +24,7 @@ impl Cause<'_> {
         match self {
             Self::Trap(_) | Self::WinsOver(_) => (Severity::Error, Code::ExceedsBaseline),
             Self::Unguarded | Self::BesideATest => (Severity::Error, Code::UnguardedInstructions),
+            Self::LikelyTrap(_) => (Severity::Warning, Code::ExceedsBaseline),
             Self::OnlyByAddress | Self::Pervasive => {
                 (Severity::Warning, Code::UnguardedInstructions)
             }
@@ -94,6 +95,10 @@ fn finding<'a>(program: &Program<'a>, excesses: &[Excess<'a>], baseline: &Wanted
             uses,
             text![", out of the reach of the link's tests of the processor"],
         ),
+        Cause::LikelyTrap(_) => (
+            uses,
+            text![", in a function that a constructor always calls"],
+        ),
         Cause::OnlyByAddress => (
             uses,
             text![", with no test of the processor, in code that no direct call reaches"],
@@ -110,6 +115,11 @@ fn finding<'a>(program: &Program<'a>, excesses: &[Excess<'a>], baseline: &Wanted
         Cause::Trap(_) => text![
             rebuild,
             ", or raise the baseline; --dispatched does not excuse code that always runs"
+        ],
+        Cause::LikelyTrap(_) => text![
+            "move the constructor to a file that is built with ",
+            baseline.option,
+            "; --dispatched does not excuse a constructor"
         ],
         Cause::WinsOver(_) => text![
             "give the inline functions of ",
@@ -141,7 +151,7 @@ fn finding<'a>(program: &Program<'a>, excesses: &[Excess<'a>], baseline: &Wanted
         ") at offset ",
         format!("{:#x}", witness.offset)
     ]);
-    if let Cause::Trap(trap) = cause {
+    if let Cause::Trap(trap) | Cause::LikelyTrap(trap) = cause {
         diagnostic.notes.push(calls(trap));
     }
     Finding::new(diagnostic, modules)
@@ -201,22 +211,52 @@ pub(crate) fn unread<'a>(program: &Program<'a>, baseline: &Wanted) -> Option<Fin
     Some(Finding::new(warning, modules))
 }
 
-/// The libraries that change how the whole process computes.
+/// The dispatched modules for LTO whose constructors will be compiled for a newer processor.
+pub(crate) fn unread_constructors<'a>(
+    program: &Program<'a>,
+    baseline: &Wanted,
+) -> Option<Finding<'a>> {
+    let excused = program.ids().filter(|&id| {
+        program.parts[id].is_dispatched && program.declares_more[id] && program.is_unread(id)
+    });
+    let mut modules: Vec<_> = excused.map(|id| program.parts[id].module).collect();
+    modules.retain(|&module| program.code.startup(module) == Startup::RunsConstructors);
+    let message = text![
+        subject(&modules, HAS),
+        " a constructor that LTO will compile for a newer processor than ",
+        shortened(baseline.name),
+        ", and that runs before any test"
+    ];
+    let help = text![
+        "compile ",
+        listed(&modules),
+        " without -flto, so that the instructions can be read; --dispatched does not excuse a constructor"
+    ];
+    let warning = Diagnostic::warning(Code::BaselineUnverified, message).with_help(help);
+    (!modules.is_empty()).then(|| Finding::new(warning, modules))
+}
+
+/// The libraries that change how the whole process computes, and the start file that would make
+/// one do so.
 pub(crate) fn flushed_denormals<'a>(program: &Program<'a>) -> Option<Finding<'a>> {
-    let libraries = program
-        .ids()
-        .filter(|&id| program.is_finished(id) && !program.parts[id].is_runtime);
-    let mut modules: Vec<_> = libraries.map(|id| program.parts[id].module).collect();
+    let makes_a_library = program.is_link && program.product == Product::Library;
+    let suspects = program.ids().filter(|&id| {
+        let part = &program.parts[id];
+        let is_only_start_up_code =
+            || part.unit == Unit::LooseObjects && program.definitions(id).next().is_none();
+        match program.is_finished(id) {
+            true => !part.is_runtime,
+            false => makes_a_library && is_only_start_up_code(),
+        }
+    });
+    let mut modules: Vec<_> = suspects.map(|id| program.parts[id].module).collect();
     modules.retain(|&module| program.code.startup(module) == Startup::FlushesDenormals);
     let message = text![
         subject(&modules, HAS),
         " start-up code that makes the whole process flush denormals to zero"
     ];
-    let help = text![
-        "link ",
-        listed(&modules),
-        " without -ffast-math, -Ofast and -funsafe-math-optimizations; compiling with them is harmless"
-    ];
+    let help = "link a shared library without -ffast-math, -Ofast and -funsafe-math-optimizations; \
+        compiling with them is harmless";
     let warning = Diagnostic::warning(Code::DenormalsFlushed, message).with_help(help);
     (!modules.is_empty()).then(|| Finding::new(warning, modules))
 }

@@ -2,14 +2,14 @@
 
 use object::read::elf::{Crel, FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
-use subtarget_rules::summary::InstructionSet;
+use subtarget_rules::summary::{InstructionSet, Startup};
 
 use super::{
     FileKind, Image, Place, Region, Regions, Relocation, Symbol, SymbolKind,
     names_a_processor_file, symbols_of,
 };
 use crate::budget::Budget;
-use crate::elf::code::instruction::is_plain;
+use crate::elf::code::instruction::{flushes_denormals, is_plain};
 use crate::elf::{File, damaged};
 use crate::error::Result;
 
@@ -52,6 +52,27 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         };
         let mut data = self.real_sections().filter(is_data);
         data.any(|section| self.data(section).is_ok_and(names_a_processor_file))
+    }
+
+    /// What the names of its sections show about an object's constructors.
+    pub(in crate::elf::code) fn object_startup(&self, set: InstructionSet) -> Result<Startup> {
+        // `crtfastmath.o` has nothing but its constructor.
+        const LONGEST_FLUSH: usize = 256;
+        let names = self.section_names()?;
+        for section in self.real_sections() {
+            let name = names.from(section.sh_name(self.endian));
+            if name.starts_with(b".gnu.lto__GLOBAL__sub_I") {
+                return Ok(Startup::RunsConstructors);
+            }
+            if name.starts_with(b".text.startup\0")
+                && let code = self.data(section)?
+                && code.len() <= LONGEST_FLUSH
+                && flushes_denormals(set, code)
+            {
+                return Ok(Startup::FlushesDenormals);
+            }
+        }
+        Ok(Startup::NothingOfNote)
     }
 
     /// The short way through most objects. If the code is all plain, this says whether the object
