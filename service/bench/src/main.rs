@@ -99,6 +99,7 @@ fn measure(bench: &Bench, selections: &[Selection]) -> Result<()> {
     }
     println!("{}", table::render(&measured));
     println!("Medians of {} runs on {}.", bench.runs, hardware()?);
+    table::shortfalls(&measured).for_each(|line| eprintln!("{line}"));
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
 }

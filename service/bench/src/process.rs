@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
@@ -35,6 +36,14 @@ pub(crate) fn cpu_seconds(command: &mut Command) -> Result<f64> {
     Ok(children_cpu_seconds()? - before)
 }
 
+/// The seconds until the command ends. Any child that it leaves behind is not waited for.
+pub(crate) fn elapsed_seconds(command: &mut Command) -> Result<f64> {
+    let start = Instant::now();
+    let status = command.stdout(Stdio::null()).status()?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(start.elapsed().as_secs_f64())
+}
+
 fn children_cpu_seconds() -> Result<f64> {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
@@ -50,6 +59,11 @@ pub(crate) fn peak_bytes(command: &Command) -> Result<f64> {
     let mut timed = Command::new("time");
     timed.args(["-f", "%M"]).arg(command.get_program());
     timed.args(command.get_args()).env_clear();
+    timed.envs(
+        command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     let report = String::from_utf8(run(timed.stdout(Stdio::null()))?.stderr)?;
     let kibibytes = report.lines().last().context("time printed nothing")?;
     Ok(kibibytes.parse::<f64>()? * 1024.0)

@@ -4,7 +4,9 @@ mod demangle;
 mod files;
 mod growth;
 mod hits;
+mod instructions;
 mod link;
+mod native;
 mod redis;
 mod served;
 
@@ -22,6 +24,18 @@ use crate::workloads::Workloads;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Selection {
+    /// `check` of a program that links much of LLVM
+    CheckLarge,
+    /// The same through a server, unchanged and with one object changed
+    CheckServed,
+    /// `check` of a small dynamic C++ program
+    CheckSmall,
+    /// `check` of a static C program
+    CheckStatic,
+    /// `check` of 100 ThinLTO modules
+    CheckLto,
+    /// `inspect` of the instructions of two libraries
+    Instructions,
     /// `merge` of many ThinLTO modules
     Modules,
     /// `merge` of one large module
@@ -42,16 +56,14 @@ pub(crate) enum Selection {
     Cold,
     /// A new combination of 10,000 known digests
     Digests,
-    /// `check` of a static C program
-    CheckStatic,
-    /// `check` of 100 ThinLTO modules
-    CheckLto,
     /// The latency of hits, with and without large uploads
     Latency,
     /// The memory of an idle server
     Idle,
     /// Time and memory at ten times the input
     Growth,
+    /// Time and memory of `check` for 3,000 and 30,000 real objects
+    GrowthObjects,
 }
 
 impl Selection {
@@ -62,6 +74,12 @@ impl Selection {
 
     pub(crate) fn measure(self, bench: &Bench) -> Result<Vec<Row>> {
         match self {
+            Self::CheckLarge => native::large(bench),
+            Self::CheckServed => native::served(bench),
+            Self::CheckSmall => native::small(bench),
+            Self::CheckStatic => link::static_program(bench),
+            Self::CheckLto => link::thin_lto(bench),
+            Self::Instructions => instructions::measure(bench),
             Self::Modules => files::modules(bench),
             Self::Large => files::large(bench),
             Self::Text => files::text(bench),
@@ -72,11 +90,10 @@ impl Selection {
             Self::Warm => served::warm(bench),
             Self::Cold => served::cold(bench),
             Self::Digests => served::digests(bench),
-            Self::CheckStatic => link::static_program(bench),
-            Self::CheckLto => link::thin_lto(bench),
             Self::Latency => hits::latency(bench),
             Self::Idle => served::idle(bench),
             Self::Growth => growth::measure(bench),
+            Self::GrowthObjects => growth::real_objects(bench),
         }
     }
 }

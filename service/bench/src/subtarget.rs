@@ -43,7 +43,8 @@ impl Subtarget {
         Self { binary, scratch }
     }
 
-    /// The environment is empty, so that no `SUBTARGET_*` variable changes what is measured.
+    /// No `SUBTARGET_*` variable can change what is measured, and digests are remembered only for
+    /// this run of the benchmark.
     pub(crate) fn command(
         &self,
         words: &[&str],
@@ -51,6 +52,8 @@ impl Subtarget {
     ) -> Command {
         let mut command = Command::new(&self.binary);
         command.env_clear().args(words).args(operands);
+        command.envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("XDG_CACHE_HOME", &self.scratch);
         command
     }
 
@@ -109,6 +112,11 @@ pub(crate) struct Server {
 }
 
 impl Server {
+    /// The option with which a command asks this server.
+    pub(crate) fn option(&self) -> String {
+        format!("--server={}", self.address)
+    }
+
     pub(crate) fn query<Q: Query>(&self, request: Q) -> Result<Q::Response> {
         Ok(self.runtime.block_on(self.client.query(request))?)
     }

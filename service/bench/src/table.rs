@@ -7,8 +7,20 @@ pub(crate) struct Row {
     /// What subtarget is compared with, and its figure.
     pub peer: String,
     pub result: String,
-    /// The goal in words, and whether it holds.
-    pub goal: Option<(String, bool)>,
+    pub goal: Option<Goal>,
+}
+
+/// What a row is meant to reach. A busy machine can miss it, so that fails nothing.
+pub(crate) struct Goal {
+    words: String,
+    holds: bool,
+}
+
+impl Goal {
+    pub(crate) fn new(words: impl Into<String>, holds: bool) -> Option<Self> {
+        let words = words.into();
+        Some(Self { words, holds })
+    }
 }
 
 impl Row {
@@ -20,26 +32,29 @@ impl Row {
             ours: seconds(ours),
             peer: format!("{peer}: {}", seconds(theirs)),
             result: format!("{ratio:.1}× less CPU"),
-            goal: Some((format!("{factor}×"), ratio >= factor.into())),
+            goal: Goal::new(format!("{factor}× less CPU"), ratio >= factor.into()),
         }
     }
 }
 
 pub(crate) fn render(groups: &[(String, Vec<Row>)]) -> String {
-    let mut table = String::from("| Row | Work | subtarget | Beside | Result | Goal | Holds |\n");
-    table += "| --- | --- | --- | --- | --- | --- | --- |\n";
+    let mut table = String::from("| Row | Work | subtarget | Beside | Result |\n");
+    table += "| --- | --- | --- | --- | --- |\n";
     for (name, rows) in groups {
         for row in rows {
-            let (goal, holds) = match &row.goal {
-                Some((goal, true)) => (goal.as_str(), "yes"),
-                Some((goal, false)) => (goal.as_str(), "**no**"),
-                None => ("", ""),
-            };
-            let cells = [&row.work, &row.ours, &row.peer, &row.result, goal, holds];
-            table += &format!("| `{name}` | {} |\n", cells.join(" | "));
+            let cells = [&row.work, &row.ours, &row.peer, &row.result];
+            table += &format!("| `{name}` | {} |\n", cells.map(String::as_str).join(" | "));
         }
     }
     table
+}
+
+/// A line for each row that is short of its goal.
+pub(crate) fn shortfalls(groups: &[(String, Vec<Row>)]) -> impl Iterator<Item = String> {
+    groups.iter().flat_map(|(_, rows)| rows).filter_map(|row| {
+        let goal = row.goal.as_ref().filter(|goal| !goal.holds)?;
+        Some(format!("{}: the goal is {}", row.work, goal.words))
+    })
 }
 
 /// The least value that `percent` of them do not exceed. There must be one.

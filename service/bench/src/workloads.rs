@@ -1,5 +1,6 @@
 //! The inputs. Each folder is made when a row first needs it, and kept.
 
+pub(crate) mod native;
 mod source;
 
 use std::fs;

@@ -1,16 +1,18 @@
 //! How time and memory grow with ten times the input.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
-use subtarget_proto::v1::ResolveAttributeSectionsRequest;
+use anyhow::{Result, ensure};
+use subtarget_proto::v1::{CheckLinkRequest, ResolveAttributeSectionsRequest};
 
 use super::Bench;
 use super::files::verified_merge;
+use super::native::BASELINE;
 use crate::needs::{self, agree};
-use crate::process::peak_bytes;
-use crate::table::{Row, megabytes, seconds};
+use crate::process::{peak_bytes, run};
+use crate::table::{Goal, Row, megabytes, seconds};
 use crate::workloads::total_bytes;
 
 /// A command whose answer has been checked, and the size of its input.
@@ -68,6 +70,32 @@ fn archive(bench: &Bench) -> Result<Row> {
     row(bench, "`attributes` of an archive", small, large)
 }
 
+/// A shared library may leave symbols undefined, and the rounds of objects repeat a few.
+pub(super) fn real_objects(bench: &Bench) -> Result<Vec<Row>> {
+    let objects = bench.workloads.real_objects()?;
+    let check = |files: &[PathBuf]| -> Result<_> {
+        let list = bench.scratch.join(format!("{}.list", files.len()));
+        let lines = files.iter().map(|file| format!("'{}'\n", file.display()));
+        fs::write(&list, String::from_iter(lines))?;
+        let line = ["-shared", "--allow-multiple-definition", "-o"].map(str::to_owned);
+        let files_named = [
+            format!("{}.so", list.display()),
+            format!("@{}", list.display()),
+        ];
+        let line = [&line[..], &files_named].concat();
+        let command = bench
+            .subtarget
+            .command(&["check", BASELINE, "--", "mold"], &line);
+        let answer = bench.subtarget.answer::<CheckLinkRequest>(&command)?;
+        ensure!(answer.links && answer.ok, "{:?}", answer.diagnostics);
+        Ok(((command, total_bytes(files)?), line))
+    };
+    let (small, line) = check(&objects[..objects.len() / 10])?;
+    run(Command::new("mold").args(line))?;
+    let work = format!("`check` of {} real objects", objects.len());
+    Ok(vec![row(bench, &work, small, check(&objects)?.0)?])
+}
+
 fn row(bench: &Bench, work: &str, mut small: Job, mut large: Job) -> Result<Row> {
     let times = bench.race(&mut small.0, &mut large.0)?;
     let peaks = bench.medians(|| Ok([peak_bytes(&small.0)?, peak_bytes(&large.0)?]))?;
@@ -79,6 +107,6 @@ fn row(bench: &Bench, work: &str, mut small: Job, mut large: Job) -> Result<Row>
         ours: cost(1),
         peer: format!("{} of input: {}", megabytes(sizes[0]), cost(0)),
         result: format!("{time:.1}× the CPU, {memory:.1}× the memory"),
-        goal: Some((format!("at most {input:.1}×"), time.max(memory) <= input)),
+        goal: Goal::new(format!("at most {input:.1}×"), time.max(memory) <= input),
     })
 }

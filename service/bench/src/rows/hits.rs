@@ -16,7 +16,7 @@ use super::redis::Redis;
 use crate::load::{self, CONNECTIONS, Call, IN_FLIGHT};
 use crate::needs::agree;
 use crate::subtarget::{Server, connect};
-use crate::table::{Row, percentile, seconds};
+use crate::table::{Goal, Row, percentile, seconds};
 
 const HEALTH: &str = "/grpc.health.v1.Health/Check";
 
@@ -50,7 +50,7 @@ pub(super) fn stream(bench: &Bench) -> Result<Vec<Row>> {
     })?;
     let work = format!("Hits of {} bytes on streams", hit.response().len());
     let peer = format!("`{}-server`, `GET`", redis.flavour);
-    Ok(vec![share_of_rate(&work, &peer, figures, 50)])
+    Ok(vec![share_of_rate(&work, &peer, figures, 80)])
 }
 
 pub(super) fn latency(bench: &Bench) -> Result<Vec<Row>> {
@@ -142,6 +142,6 @@ fn share_of_rate(work: &str, peer: &str, figures: [f64; 4], goal: u8) -> Row {
         ours: spell(rate, cpu),
         peer: format!("{peer}: {}", spell(peer_rate, peer_cpu)),
         result: format!("{percent:.0}% of its rate"),
-        goal: Some((format!("{goal}%"), percent >= goal.into())),
+        goal: Goal::new(format!("{goal}%"), percent >= goal.into()),
     }
 }

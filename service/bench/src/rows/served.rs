@@ -1,6 +1,8 @@
 //! Merges that a server answers, and what the server costs when idle.
 
-use std::time::Instant;
+use std::process::Command;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use subtarget_proto::v1::{MergeTargetFeaturesRequest, Module, module::Source};
@@ -10,7 +12,7 @@ use super::files::{LAZY_LOADER, verified_merge};
 use crate::needs;
 use crate::process::cpu_seconds;
 use crate::subtarget::Server;
-use crate::table::{Row, megabytes, seconds};
+use crate::table::{Goal, Row, megabytes, seconds};
 
 const DIGESTS: usize = 10_000;
 
@@ -19,20 +21,18 @@ pub(super) fn warm(bench: &Bench) -> Result<Vec<Row>> {
     let needs = needs::read(&bench.peers, &files)?;
     let mut peer = bench.peers.lazy_loader(&files)?;
     let server = bench.subtarget.serve(&[])?;
-    let words = ["merge", &server_option(&server)];
+    let words = ["merge", &server.option()];
+    let_files_settle();
     // The first call fills the store, and the second is answered from it.
     verified_merge(bench, &words, &files, &needs)?;
     let mut ours = verified_merge(bench, &words, &files, &needs)?;
-    server.daemon.settle()?;
 
     let figures = bench.medians(|| {
-        let before = server.daemon.cpu_seconds()?;
-        let client = cpu_seconds(&mut ours)?;
-        let served = server.daemon.cpu_seconds()? - before;
-        Ok([client + served, served, cpu_seconds(&mut peer)?])
+        let [client, served] = served_seconds(&server, &mut ours)?;
+        Ok([client, served, cpu_seconds(&mut peer)?])
     })?;
     let work = format!("`merge --server` of {} known modules", files.len());
-    Ok(vec![client_and_server(work, figures, 20)])
+    Ok(vec![client_and_server(work, LAZY_LOADER, figures, 50)])
 }
 
 pub(super) fn cold(bench: &Bench) -> Result<Vec<Row>> {
@@ -41,25 +41,37 @@ pub(super) fn cold(bench: &Bench) -> Result<Vec<Row>> {
     let mut peer = bench.peers.lazy_loader(&files)?;
     let figures = bench.medians(|| {
         let server = bench.subtarget.serve(&[])?;
-        let words = ["merge", &server_option(&server)];
+        let words = ["merge", &server.option()];
+        let mut ours = bench.subtarget.command(&words, &files);
+        let no_digests = tempfile::tempdir_in(&bench.scratch)?;
+        ours.env("XDG_CACHE_HOME", no_digests.path());
         let before = server.daemon.cpu_seconds()?;
-        let client = cpu_seconds(&mut bench.subtarget.command(&words, &files))?;
+        let client = cpu_seconds(&mut ours)?;
         let served = server.daemon.settle()? - before;
         verified_merge(bench, &words, &files, &needs)?;
-        Ok([client + served, served, cpu_seconds(&mut peer)?])
+        Ok([client, served, cpu_seconds(&mut peer)?])
     })?;
     let work = format!("`merge --server` of {} new modules", files.len());
-    Ok(vec![client_and_server(work, figures, 2)])
+    Ok(vec![client_and_server(work, LAZY_LOADER, figures, 2)])
 }
 
-fn server_option(server: &Server) -> String {
-    format!("--server={}", server.address)
+/// The client remembers the digest of a file only once that is two seconds old.
+pub(super) fn let_files_settle() {
+    sleep(Duration::from_millis(2500));
 }
 
-fn client_and_server(work: String, [both, server, peer]: [f64; 3], goal: u8) -> Row {
+/// The CPU seconds of a command, and those that the server spends meanwhile.
+pub(super) fn served_seconds(server: &Server, command: &mut Command) -> Result<[f64; 2]> {
+    let before = server.daemon.settle()?;
+    let client = cpu_seconds(command)?;
+    Ok([client, server.daemon.cpu_seconds()? - before])
+}
+
+pub(super) fn client_and_server(work: String, peer: &str, figures: [f64; 3], goal: u8) -> Row {
+    let [client, server, theirs] = figures;
     Row {
-        ours: format!("{} (server: {})", seconds(both), seconds(server)),
-        ..Row::less_cpu(work, LAZY_LOADER, [both, peer], goal)
+        ours: format!("{} (server: {})", seconds(client + server), seconds(server)),
+        ..Row::less_cpu(work, peer, [client + server, theirs], goal)
     }
 }
 
@@ -112,7 +124,7 @@ pub(super) fn digests(bench: &Bench) -> Result<Vec<Row>> {
         ),
         peer: format!("ten times a tenth of them: {}", seconds(few * 10.0)),
         result: format!("{ratio:.2}× the CPU"),
-        goal: Some(("at most 1.2×, under 50 ms".to_owned(), holds)),
+        goal: Goal::new("at most 1.2×, under 50 ms", holds),
     }])
 }
 
@@ -129,6 +141,6 @@ pub(super) fn idle(bench: &Bench) -> Result<Vec<Row>> {
         ours: megabytes(bytes),
         peer: String::new(),
         result: String::new(),
-        goal: Some(("under 30 MB".to_owned(), bytes < 30e6)),
+        goal: Goal::new("under 30 MB", bytes < 30e6),
     }])
 }

@@ -63,7 +63,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         let (table, endian) = (&tables.table, self.endian);
         let versions = self.versions(tables, builder, budget)?;
         let count = table.symbols.len();
-        (builder.symbols.table).reserve(count, table.names.0.len().min(count * 32));
+        (builder.symbols.table).reserve(count, table.names.0.len());
         for (index, entry) in table.globals() {
             let name = table.names.get(entry.st_name(endian), budget)?;
             let mut symbol = self.describe(entry);

@@ -50,16 +50,19 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             Ok(names) => builder.symbols.named_sections = names,
             Err(_) => builder.note(Gap::Damaged),
         }
-        let count = table.symbols.len().saturating_sub(table.first_global);
-        (builder.symbols.table).reserve(count, table.names.0.len().min(count * 32));
-        for (position, (index, entry)) in (0..).zip(table.globals()) {
+        // Names are most of what a large link holds in memory, so they get no room to spare.
+        let name = |(_, entry): (_, &H::Sym)| table.names.get(entry.st_name(endian), budget);
+        let names = table.globals().map(name).collect::<Result<Vec<_>>>()?;
+        let name_bytes = names.iter().map(|name| name.len()).sum();
+        builder.symbols.table.reserve(names.len(), name_bytes);
+        for ((position, (index, entry)), name) in (0..).zip(table.globals()).zip(names) {
             let mut symbol = self.describe(entry);
             symbol.comdat = (table.section_of(index, endian)).and_then(|at| groups.of_section(at));
             if entry.is_absolute(endian) {
                 let value = entry.st_value(endian).into();
                 builder.symbols.absolutes.push((position, value));
             }
-            builder.push_versioned(table.names.get(entry.st_name(endian), budget)?, symbol);
+            builder.push_versioned(name, symbol);
         }
         Ok(builder)
     }

@@ -1,6 +1,8 @@
 //! A state machine that steps over baseline x86-64 instructions with one table lookup a byte, and
 //! stops at anything else. Most code never meets the full decoder.
 
+use std::array;
+
 use crate::elf::code::instruction::Target;
 
 type State = u8;
@@ -50,11 +52,46 @@ static NEXT: [[State; 64]; 256] = {
 };
 
 pub(in crate::elf::code) fn is_plain(code: &[u8]) -> bool {
-    let mut state = START;
-    code.iter().all(|&byte| {
-        state = NEXT[usize::from(byte)][usize::from(state)];
-        state < STOP
-    })
+    final_state(code) != STOP
+}
+
+fn step(state: State, byte: &u8) -> State {
+    NEXT[usize::from(*byte)][usize::from(state)]
+}
+
+fn run(state: State, code: &[u8]) -> State {
+    code.iter().fold(state, step)
+}
+
+/// The same as `run(START, code)`. Each lookup waits for the one before, so this cuts the code into
+/// lanes that run side by side, each from a guessed state. A lane whose guess was wrong runs again.
+fn final_state(code: &[u8]) -> State {
+    const LANES: usize = 4;
+    /// Decoding that starts within an instruction nearly always falls into step within these bytes.
+    const RUN_UP: usize = 24;
+    let length = code.len() / LANES;
+    if length < RUN_UP {
+        return run(START, code);
+    }
+    let lanes: [&[u8]; LANES] = array::from_fn(|lane| &code[lane * length..][..length]);
+    let mut guesses = [START; LANES];
+    for at in length - RUN_UP..length {
+        for (guess, before) in guesses[1..].iter_mut().zip(lanes) {
+            let state = step(*guess, &before[at]);
+            *guess = if state == STOP { START } else { state };
+        }
+    }
+    let mut ends = guesses;
+    for at in 0..length {
+        for (end, lane) in ends.iter_mut().zip(lanes) {
+            *end = step(*end, &lane[at]);
+        }
+    }
+    let state = (0..LANES).fold(START, |state, lane| match state == guesses[lane] {
+        true => ends[lane],
+        false => run(state, lanes[lane]),
+    });
+    run(state, &code[LANES * length..])
 }
 
 pub(in crate::elf::code) fn sweep(
@@ -63,8 +100,8 @@ pub(in crate::elf::code) fn sweep(
     mut report: impl FnMut(Target),
 ) -> bool {
     let mut state = START;
-    for (at, &byte) in code.iter().enumerate() {
-        state = NEXT[usize::from(byte)][usize::from(state)];
+    for (at, byte) in code.iter().enumerate() {
+        state = step(state, byte);
         if state < AFTER_NEAR {
             continue;
         }
@@ -182,6 +219,24 @@ mod tests {
     use super::*;
     use crate::elf::code::instruction::Class;
     use crate::elf::code::x86::Decoder;
+
+    #[test]
+    fn lanes_end_in_the_state_that_one_run_ends_in() {
+        let mut random = fastrand::Rng::with_seed(17);
+        for length in 0..600 {
+            let (mut code, mut state) = (Vec::new(), START);
+            while code.len() < length {
+                let byte = random.u8(..);
+                if step(state, &byte) != STOP {
+                    state = step(state, &byte);
+                    code.push(byte);
+                }
+            }
+            assert_eq!(final_state(&code), state, "{code:02x?}");
+            code.insert(random.usize(..=length), 0xc5);
+            assert_eq!(final_state(&code), run(START, &code), "{code:02x?}");
+        }
+    }
 
     #[test]
     fn it_passes_only_plain_instructions_and_finds_their_ends() {
