@@ -135,8 +135,9 @@ pub(crate) fn takes_value(option: &[u8]) -> bool {
 
 /// This spares the commonest commands of a build a second start of the driver.
 fn only_compiles(arguments: &[Vec<u8>]) -> bool {
-    with_previous(arguments)
-        .any(|(previous, word)| matches!(word, b"-c" | b"-S" | b"-E") && !takes_value(previous))
+    with_previous(arguments).any(|(previous, word)| {
+        matches!(word, b"-c" | b"-S" | b"-E" | b"-###") && !takes_value(previous)
+    })
 }
 
 fn sources(arguments: &[Vec<u8>]) -> impl Iterator<Item = &[u8]> {

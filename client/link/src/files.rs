@@ -110,6 +110,18 @@ pub(crate) fn first_member_header(archive: &Path) -> Option<ElfHeader> {
     ElfHeader::parse(members.next()?.ok()?.data(&*bytes).ok()?)
 }
 
+/// The name of an archive's first member that is neither an object nor bitcode.
+pub(crate) fn first_stray_member(archive: &Path) -> Option<String> {
+    let bytes = map(archive)?;
+    let mut members = ArchiveFile::parse(&*bytes)
+        .ok()?
+        .members()
+        .map_while(Result::ok);
+    let is_stray = |data: &[u8]| !Format::of(data).is_archive_member();
+    let stray = members.find(|member| member.data(&*bytes).is_ok_and(is_stray))?;
+    Some(String::from_utf8_lossy(stray.name()).into_owned())
+}
+
 pub(crate) fn machine_of(header: ElfHeader) -> Machine<'static> {
     Machine::Elf {
         number: header.machine,

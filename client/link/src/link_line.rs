@@ -4,6 +4,7 @@ mod link_options;
 mod spelling;
 
 use subtarget_proto::v1::link_options::Output;
+use subtarget_proto::v1::unfollowed::Effect;
 use subtarget_proto::v1::{LinkOptions, Unfollowed};
 
 use crate::linker::Flavor;
@@ -32,7 +33,8 @@ pub enum Item<'a> {
     Script(&'a [u8], usize),
     /// The value of `--defsym`.
     Assignment(&'a [u8]),
-    /// A version script or a list of symbols, which only has to exist.
+    VersionScript(&'a [u8]),
+    /// The value of `--dynamic-list`, which only has to exist.
     SymbolList(&'a [u8]),
     StartGroup,
     EndGroup,
@@ -45,6 +47,8 @@ pub struct LinkLine<'a> {
     pub folders: Vec<&'a [u8]>,
     pub rpaths: Vec<&'a [u8]>,
     pub rpath_links: Vec<&'a [u8]>,
+    /// The archives of `--exclude-libs`, each by its name or as `ALL`.
+    pub unexported: Vec<&'a [u8]>,
     pub sysroot: &'a [u8],
     pub output: Option<&'a [u8]>,
     pub undefined: Vec<String>,
@@ -60,7 +64,7 @@ pub struct LinkLine<'a> {
     pub no_dependent_libraries: bool,
     pub options: LinkOptions,
     pub unfollowed: Vec<Unfollowed>,
-    /// The flags that the linker may not have, as written.
+    /// The options that the linker may not have, as written.
     pub doubtful: Vec<&'a [u8]>,
 }
 
@@ -104,13 +108,15 @@ pub fn parse<'a>(
             }
             joined => joined,
         };
+        let separate = value.filter(|_| joined.is_none());
         let value = value.unwrap_or_default();
-        if !takes_value
-            && !parser.mode.runtime
-            && spelling::may_be_unknown(name)
-            && (joined.is_some() || value.is_empty())
-        {
+        let is_doubtful = match takes_value {
+            true => spelling::may_be_unknown_keyword(name, value),
+            false => separate.is_none() && spelling::may_be_unknown(name),
+        };
+        if is_doubtful {
             parser.line.doubtful.push(argument);
+            parser.line.doubtful.extend(separate);
         }
         let takes_symbols =
             matches!(flavor, Flavor::Gnu | Flavor::Gold) && name == "R" && is_file(value);
@@ -137,9 +143,15 @@ impl<'a> Parser<'a> {
 
     fn option(&mut self, name: &str, value: &'a [u8]) -> Result<(), Error> {
         let text = String::from_utf8_lossy(value);
+        let earlier = self.line.options.output();
         link_options::apply(&mut self.line.options, name, &text);
-        if let Some(effect) = link_options::unfollowed(name, &text) {
+        // Some linkers refuse two kinds of output, and the others differ on which one wins.
+        let outputs = [earlier, self.line.options.output()];
+        let is_contrary = outputs[0] != outputs[1] && !outputs.contains(&Output::Unspecified);
+        let contrary = is_contrary.then_some(Effect::Layout);
+        if let Some(effect) = contrary.or(link_options::unfollowed(name, &text)) {
             let spelling = match name.len() {
+                _ if text.is_empty() => format!("-{name}"),
                 1 => format!("-{name} {text}"),
                 _ => format!("--{name}={text}"),
             };
@@ -150,7 +162,11 @@ impl<'a> Parser<'a> {
             "l" | "library" => self.add(Item::Library(value)),
             "T" | "script" => self.add(Item::Script(value, self.line.folders.len())),
             "defsym" => self.add(Item::Assignment(value)),
-            "version-script" | "dynamic-list" => self.add(Item::SymbolList(value)),
+            "version-script" => self.add(Item::VersionScript(value)),
+            "dynamic-list" => self.add(Item::SymbolList(value)),
+            "exclude-libs" => {
+                (self.line.unexported).extend(value.split(|byte| b",:".contains(byte)));
+            }
             "(" | "start-group" => self.add(Item::StartGroup),
             ")" | "end-group" => self.add(Item::EndGroup),
             "dT" | "default-script" => self.default_script = Some(value),

@@ -149,7 +149,7 @@ impl Linker {
         }
     }
 
-    /// What the linker says if it lacks one of `flags`. Only a program is asked, and no script.
+    /// What the linker says if it rejects one of `flags`. Only a program is asked, and no script.
     pub(crate) fn objection(
         &self,
         flags: &[&[u8]],
@@ -167,21 +167,19 @@ impl Linker {
         let flags = flags.iter().map(|flag| OsStr::from_bytes(flag));
         let output = command.args(flags).arg("--version").output().ok()?;
         let said = String::from_utf8_lossy(&output.stderr);
-        let complaints = [
-            "unrecognized option",
-            "unknown option",
-            "unknown argument",
-            "unknown command line",
-        ];
-        let is_complaint = |line: &&str| complaints.iter().any(|words| line.contains(words));
+        let complaints = ["unrecogni", "unknown", "invalid", "must take one of"];
+        let is_complaint = |line: &&str| {
+            !line.contains("warning:") && complaints.iter().any(|words| line.contains(words))
+        };
         let line = said
             .lines()
             .find(is_complaint)
             .filter(|_| !output.status.success())?;
         let (_program, complaint) = line.split_once(": ")?;
         let complaint = complaint
-            .trim_start_matches("error: ")
-            .trim_start_matches("fatal: ");
+            .trim_start_matches("fatal")
+            .trim_start_matches([':', ' '])
+            .trim_start_matches("error: ");
         Some(format!("{} says: {complaint}", self.flavor.name()))
     }
 

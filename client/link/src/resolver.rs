@@ -11,11 +11,11 @@ use subtarget_proto::v1::{Assignment, CheckLinkRequest, LinkInput};
 use subtarget_rules::arch::Machine;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::files::{Files, Kind, machine_of};
+use crate::files::{self, Files, Kind, machine_of};
 use crate::link::{Link, LinkFile};
 use crate::link_line::{Item, LinkLine, Mode};
 use crate::linker::{Flavor, Linker};
-use crate::nesting::Nesting;
+use crate::nesting::{Nesting, as_path};
 use crate::search::{Found, Search};
 use crate::{runtime, thin_archive};
 use scripts::Role;
@@ -54,6 +54,9 @@ pub(crate) fn resolve(
         let result = resolver.item(item, mode);
         resolver.go_on_after(result)?;
     }
+    if resolver.group_depth > 0 && resolver.flavor() == Some(Flavor::Gold) {
+        resolver.reject(format_args!("--start-group without --end-group"));
+    }
     resolver.add_needed_libraries();
     Ok(resolver.link)
 }
@@ -81,29 +84,26 @@ impl Resolver<'_> {
     /// Without `-m`, GNU ld links for its own default machine, and the others for their first input's.
     fn choose_emulation(&mut self) {
         let line = self.line;
-        let is_format_chosen = line.has_oformat || !self.link.options().output_format.is_empty();
-        let variable = self
-            .files
-            .environment
-            .variable("LDEMULATION")
-            .and_then(|name| name.into_string().ok());
-        let default = self
-            .linker
-            .and_then(|linker| linker.default_emulation.clone());
-        let default = default
-            .filter(|_| !is_format_chosen)
-            .map(|built_in| variable.unwrap_or(built_in));
-        let emulation = match line.emulation.as_str() {
-            "" => default.unwrap_or_default(),
-            given => given.to_owned(),
+        let variable = self.files.environment.variable("LDEMULATION");
+        let variable = variable.and_then(|name| name.into_string().ok());
+        let built_in = self.linker.and_then(|it| it.default_emulation.clone());
+        let default = built_in.filter(|_| !line.has_oformat);
+        let emulation = match (line.emulation.as_str(), default) {
+            ("", Some(built_in)) => variable.unwrap_or(built_in),
+            (given, _) => given.to_owned(),
         };
         let machine = Machine::of_emulation(&emulation);
         // -EB and -EL turn an emulation's byte order round.
-        if matches!(machine, Some(Machine::Elf { is_big_endian, .. }) if line.is_big_endian == Some(!is_big_endian))
+        if let Some(Machine::Elf { is_big_endian, .. }) = machine
+            && line.is_big_endian == Some(!is_big_endian)
         {
-            return;
+            let option = if is_big_endian { "-EL" } else { "-EB" };
+            return self.link.add_unfollowed(Effect::Layout, option);
         }
-        self.search.machine = machine;
+        self.search.machine = match self.link.options().output_format.as_str() {
+            "" => machine,
+            format => Machine::of_output_format(format),
+        };
         self.link.request.emulation = emulation;
     }
 
@@ -158,9 +158,21 @@ impl Resolver<'_> {
                 )?;
             }
             Item::Assignment(text) => self.defsym(text)?,
+            Item::VersionScript(name) => self.version_script(name)?,
             Item::SymbolList(name) => drop(self.search.script(name, usize::MAX)?),
-            Item::StartGroup => self.start_group(),
-            Item::EndGroup => self.end_group(),
+            Item::StartGroup => {
+                let nests = !matches!(self.flavor(), Some(Flavor::Gold | Flavor::Lld));
+                if self.group_depth > 0 && !nests {
+                    self.reject(format_args!("--start-group within a group"));
+                }
+                self.start_group();
+            }
+            Item::EndGroup => {
+                if self.group_depth == 0 && self.flavor() != Some(Flavor::Mold) {
+                    self.reject(format_args!("--end-group outside a group"));
+                }
+                self.end_group();
+            }
         }
         Ok(())
     }
@@ -180,6 +192,9 @@ impl Resolver<'_> {
         let path = self.files.environment.path(name);
         if !self.files.exists(&path) {
             return Err(Error::in_file(&path, "no such file"));
+        }
+        if self.flavor() == Some(Flavor::Mold) {
+            self.reject(format_args!("{} under -b binary", path.display()));
         }
         let plain = |&byte: &u8| {
             if byte.is_ascii_alphanumeric() {
@@ -236,6 +251,14 @@ impl Resolver<'_> {
         match kind {
             Kind::Script => return self.script(&path, Role::Input, mode),
             Kind::ThinArchive => return self.thin_archive(&path, mode),
+            Kind::Archive if mode.whole_archive && self.flavor() != Some(Flavor::Mold) => {
+                if let Some(member) = files::first_stray_member(&path) {
+                    let archive = path.display();
+                    self.reject(format_args!(
+                        "{archive}({member}), which is no object, under --whole-archive"
+                    ));
+                }
+            }
             Kind::Object(Some(header)) => {
                 self.search.machine.get_or_insert(machine_of(header));
             }
@@ -267,7 +290,7 @@ impl Resolver<'_> {
             ..mode
         };
         self.thin_archives += 1;
-        let number = self.thin_archives;
+        let (number, unexported) = (self.thin_archives, self.is_unexported(path));
         for member in archive.members {
             if member.kind == Kind::Archive
                 && matches!(self.flavor(), Some(Flavor::Lld | Flavor::Mold))
@@ -280,8 +303,17 @@ impl Resolver<'_> {
             let file = self.push(member.path, member.kind, mode);
             (file.name, file.archive) = (member.name, Some(path.to_owned()));
             (file.input.thin_archive, file.input.unindexed) = (number, !archive.has_index);
+            file.input.unexported = unexported;
         }
         Ok(())
+    }
+
+    /// GNU ld also takes an archive's name without its `.a`.
+    fn is_unexported(&self, archive: &Path) -> bool {
+        let stem = archive.file_stem();
+        let stem = stem.filter(|_| self.flavor() == Some(Flavor::Gnu));
+        let names = [Some("ALL".as_ref()), archive.file_name(), stem];
+        (self.line.unexported.iter()).any(|name| names.contains(&Some(as_path(name).as_os_str())))
     }
 
     fn push(&mut self, path: PathBuf, kind: Kind, mode: Mode) -> &mut LinkFile {
@@ -298,6 +330,7 @@ impl Resolver<'_> {
             as_needed: mode.as_needed && may_be_shared,
             static_only: refuses_shared && may_be_shared,
             runtime: mode.runtime,
+            unexported: kind == Kind::Archive && self.is_unexported(&path),
             ..LinkInput::default()
         };
         self.link.files.push_mut(LinkFile {

@@ -5,7 +5,8 @@ use std::path::Path;
 /// The C library with the parts that it once kept apart, and the compilers' and C++'s libraries.
 const LIBRARIES: &str = "\
     libc libc_nonshared libm libmvec libmvec_nonshared libpthread libdl librt libutil \
-    libgcc libgcc_s libgcc_eh libstdc++ libsupc++ libc++ libc++abi ld ld64";
+    libgcc libgcc_s libgcc_eh libstdc++ libstdc++exp libstdc++fs libstdc++_nonshared libsupc++ \
+libc++ libc++abi libc++experimental libc++fs ld ld64";
 const START_FILES: &str = "\
     crt1 Scrt1 rcrt1 gcrt1 grcrt1 crti crtn crtbegin crtbeginS crtbeginT crtend crtendS";
 const PREFIXES: [&str; 4] = ["ld-linux", "ld-musl-", "libclang_rt.", "clang_rt.crt"];

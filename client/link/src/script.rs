@@ -2,10 +2,12 @@
 
 mod expression;
 mod lexer;
+mod versions;
 
 pub use expression::References;
 pub use lexer::SyntaxError;
 use lexer::{Lexer, Result, is_in_name, is_in_symbol};
+pub use versions::{Node, parse_versions};
 
 #[derive(Debug, PartialEq)]
 pub enum Command<'a> {
@@ -34,6 +36,7 @@ pub enum Command<'a> {
     SectionFile(&'a [u8]),
     /// An output section named `/DISCARD/`.
     Discard,
+    Versions(Vec<Node<'a>>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -212,6 +215,12 @@ impl<'a> Parser<'a> {
                 self.commands.push(Command::OutputFormat(formats));
             }
             b"SECTIONS" | b"OVERWRITE_SECTIONS" => self.enter(Place::Sections)?,
+            b"VERSION" => {
+                self.lexer.expect(b"{", "expected `{`")?;
+                let nodes = versions::read(&mut self.lexer)?;
+                self.lexer.expect(b"}", "a bracket is never closed")?;
+                self.commands.push(Command::Versions(nodes));
+            }
             b"INSERT" => {
                 let _before_or_after = self.lexer.take(is_in_name)?;
                 let _section = self.lexer.take(is_in_name)?;
@@ -223,9 +232,7 @@ impl<'a> Parser<'a> {
     }
 
     fn enter(&mut self, place: Place) -> Result<()> {
-        if !self.lexer.eat(b"{")? {
-            return Err(self.lexer.error("expected `{`"));
-        }
+        self.lexer.expect(b"{", "expected `{`")?;
         self.outer_places.push(self.place);
         self.place = place;
         Ok(())

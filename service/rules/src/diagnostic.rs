@@ -82,6 +82,7 @@ codes! {
     ThreadLocalMismatch = "thread-local-mismatch",
     TypeSizeMismatch = "type-size-mismatch",
     UndefinedSymbol = "undefined-symbol",
+    UndefinedVersion = "undefined-version",
     UnguardedInstructions = "unguarded-instructions",
     UnknownAttribute = "unknown-attribute",
     UnknownCpu = "unknown-cpu",

@@ -3,6 +3,7 @@
 pub(crate) mod command;
 mod conflicts;
 mod dependencies;
+mod exports;
 pub(crate) mod faults;
 mod gnu;
 mod lld;

@@ -56,6 +56,7 @@ fn a_command_that_links_nothing_or_is_rejected_ends_as_it_would_alone() {
         "cc -c bits.c -o app",
         "cc -E -x c -",
         "cc -M bits.c",
+        "cc -x c-header bits.c -o app.gch",
         "cc --no-such-option main.o",
         "cc -fuse-ld=no-such-linker main.o",
         "cc bad.c -o app",
@@ -114,6 +115,21 @@ fn the_linker_has_the_last_word_on_what_it_will_refuse() {
         let launched = run(&folder, &line("--run")).expect(1, &[explanation]);
         assert!(launched.stderr.starts_with(&alone.stderr), "{launched:?}");
     }
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_doubt_is_silent_until_the_linker_fails() {
+    let folder = built();
+    run(&folder, "gcc -flto -c main.c -o lto.o").expect(0, &[]);
+    let link = |inputs| {
+        run(
+            &folder,
+            &format!("subtarget check --run -- gcc -flto {inputs}"),
+        )
+    };
+    assert_eq!(link("lto.o libbits.a").expect(0, &[]).stderr, "");
+    link("libbits.a lto.o").expect(1, &["will not link", "the archive stands before its user"]);
 }
 
 #[test]

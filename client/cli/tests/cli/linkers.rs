@@ -63,11 +63,14 @@ fn the_linker_is_worked_out_from_the_command() {
 fn options_and_scripts_are_read_as_each_linker_reads_them() {
     let folder = built(&[
         "mkdir inner",
+        "ar rc libmixed.a bits.o bits.c",
         "gcc -shared bits.o -o inner/libinner.so",
         "gcc -shared main.o -Linner -linner -o libouter.so",
     ]);
     for (name, script) in [
         ("provide.ld", "PROVIDE(bits_set = main);"),
+        ("stale.map", "V1 { global: main; gone; local: *; };"),
+        ("orphan.map", "V2 { main; } V1;"),
         ("group.ld", "GROUP(libbits.a main.o)"),
         (
             "insert.ld",
@@ -85,6 +88,12 @@ fn options_and_scripts_are_read_as_each_linker_reads_them() {
             "-Wl,--whole-arch libbits.a -Wl,--no-whole-archive main.o",
             "main.o bits.o -Wl,--icf=all",
             "main.o -Wl,--start-lib bits.o -Wl,--end-lib",
+            "main.o bits.o -Wl,--version-script,stale.map",
+            "main.o bits.o -Wl,--version-script,orphan.map",
+            "main.o bits.o -Wl,-z,x86-64-v2",
+            "main.o bits.o -Wl,--end-group",
+            "main.o -Wl,--whole-archive libmixed.a -Wl,--no-whole-archive",
+            "-L. -louter -Linner -linner libbits.a -Wl,--exclude-libs,ALL",
             "-L. -louter",
             "-L. -louter -Wl,-rpath-link,inner",
         ] {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use subtarget_proto::v1::link_options::{Output, Unresolved};
+use subtarget_proto::v1::link_options::{Output, Symbolic, Unresolved};
 use subtarget_proto::v1::unfollowed::Effect;
 use subtarget_proto::v1::{LinkOptions, Plugin};
 
@@ -46,7 +46,10 @@ pub(super) fn apply(options: &mut LinkOptions, name: &str, value: &str) {
         ("noinhibit-exec", _) => options.noinhibit_exec = true,
         ("warn-mismatch", _) => options.no_warn_mismatch = !is_on,
         ("E" | "export-dynamic", _) => options.export_dynamic = is_on,
-        ("version-script" | "exclude-libs", _) => options.selects_exports = true,
+        ("undefined-version", _) => options.set_unresolved_in_versions(ignored_if(is_on)),
+        ("Bsymbolic", _) => options.set_symbolic(Symbolic::All),
+        ("Bsymbolic-functions", _) => options.set_symbolic(Symbolic::Functions),
+        ("Bno-symbolic", _) => options.set_symbolic(Symbolic::Unspecified),
         ("copy-dt-needed-entries" | "add-needed", _) => options.copy_dt_needed_entries |= is_on,
         ("fortran-common", _) => options.fortran_common = is_on,
         ("fat-lto-objects", _) => options.fat_lto_objects = is_on,
@@ -94,10 +97,16 @@ pub(super) fn unfollowed(name: &str, value: &str) -> Option<Effect> {
     Some(match (name, key.trim_start_matches('-')) {
         ("plugin-opt" | "mllvm", "mcpu") if is_default(setting) => return None,
         ("plugin-opt" | "mllvm", "mcpu" | "mattr" | "target-abi") => Effect::LtoTarget,
+        ("z", "bti-report" | "cet-report" | "gcs-report" | "pauth-report") => return None,
+        ("z", report) if report.contains("-report") && setting == "error" => {
+            Effect::RequiresProperty
+        }
         ("lto", "full" | "thin") => Effect::LtoMode,
         ("remap-inputs" | "remap-inputs-file" | "chroot" | "c" | "mri-script", _)
         | ("C" | "directory", _)
         | ("rsp-quoting", "windows") => Effect::Files,
+        ("Ttext" | "Tdata" | "Tbss" | "Ttext-segment" | "section-start" | "image-base", _)
+        | ("orphan-handling", "error") => Effect::Layout,
         ("just-symbols" | "in-implib", _) => Effect::Unread,
         _ => return None,
     })

@@ -1,5 +1,7 @@
 //! Tells an option's name from its value, as each linker does.
 
+use subtarget_rules::arch::Machine;
+
 use crate::linker::Flavor;
 
 /// The options that take the next argument in every linker that has them, unless a value is joined.
@@ -43,8 +45,13 @@ const GNU_FLAGS: &str = "\
 
 /// Flags that every linker has, and that never bear on the verdict.
 const HARMLESS: &str = "\
-    S X s x build-id discard-all discard-locals eh-frame-hdr enable-new-dtags disable-new-dtags \
+    EB EL S X s x build-id discard-all discard-locals eh-frame-hdr enable-new-dtags disable-new-dtags \
     no-demangle no-relax relax strip-all strip-debug";
+
+/// The keywords of `-z` that every linker has.
+const COMMON_KEYWORDS: &str = "\
+common-page-size defs execstack lazy max-page-size muldefs nodelete noexecstack norelro notext now \
+origin relro text";
 
 fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
@@ -65,6 +72,18 @@ pub(super) fn takes_value(name: &str, flavor: Flavor) -> bool {
 /// Whether it is worth asking the linker if it has this flag.
 pub(super) fn may_be_unknown(name: &str) -> bool {
     !is_among(GNU_FLAGS, name) && !is_among(HARMLESS, name)
+}
+
+/// Whether it is worth asking the linker if this option takes this keyword.
+pub(super) fn may_be_unknown_keyword(name: &str, value: &[u8]) -> bool {
+    let value = String::from_utf8_lossy(value);
+    match name {
+        "z" => !is_among(COMMON_KEYWORDS, value.split('=').next().unwrap_or_default()),
+        "m" => Machine::of_emulation(&value).is_none(),
+        "hash-style" => !is_among("both gnu sysv", &value),
+        "compress-debug-sections" | "icf" | "pack-dyn-relocs" | "sort-section" => true,
+        _ => false,
+    }
 }
 
 /// The one option of GNU ld that begins with `prefix`.

@@ -1,9 +1,10 @@
 //! Carries out a linker script's commands, as the command's linker would.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use subtarget_proto::v1::Assignment;
 use subtarget_proto::v1::unfollowed::Effect;
+use subtarget_proto::v1::{Assignment, VersionNode};
 use subtarget_readers::decode_text;
 
 use super::Resolver;
@@ -11,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::link_line::{Item, Mode};
 use crate::linker::Flavor;
 use crate::program::major;
-use crate::script::{self, Command, Place};
+use crate::script::{self, Command, Node, Place};
 
 /// How a script came into the link.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,14 +77,22 @@ impl Resolver<'_> {
         self.include(path, Place::Top, role, &mut mode)
     }
 
+    fn is_left_unread(&self, script: &Path) -> bool {
+        self.files.must_leave(script) || self.files.stand_ins.has(script)
+    }
+
     fn include(&mut self, path: &Path, place: Place, role: Role, mode: &mut Mode) -> Result<()> {
-        if self.files.must_leave(path) || self.files.stand_ins.has(path) {
+        if self.is_left_unread(path) {
             if role != Role::Ahead {
                 self.link.add_unfollowed(Effect::Unread, path.display());
             }
             return Ok(());
         }
         let content = self.nesting.enter(path)?;
+        let refuses_empty = matches!(self.flavor(), Some(Flavor::Gold | Flavor::Mold));
+        if content.is_empty() && role == Role::Input && refuses_empty {
+            self.reject(format_args!("{}, which is empty", path.display()));
+        }
         let result = self.commands(&decode_text(&content), path, place, role, mode);
         self.nesting.leave();
         result
@@ -141,7 +150,12 @@ impl Resolver<'_> {
             Command::Keyword(keyword) if flavor.is_some_and(|flavor| !reads(flavor, keyword)) => {
                 self.reject(format_args!("{} in {}", text(keyword), script.display()));
             }
-            Command::Keyword(b"VERSION") => self.link.options().selects_exports = true,
+            Command::Keyword(
+                b"SECTIONS" | b"MEMORY" | b"ASSERT" | b"NOCROSSREFS" | b"NOCROSSREFS_TO"
+                | b"OUTPUT_ARCH",
+            ) => self.leave_layout_of(script),
+            Command::Versions(_) if flavor == Some(Flavor::Gold) && role == Role::Input => {}
+            Command::Versions(nodes) => self.add_versions(&nodes, script),
             Command::Keyword(_) | Command::OutputFormat(_) => {}
             Command::Input { name: b",", .. } if is_gnu_or_gold || flavor.is_none() => {}
             Command::Input { name: b",", .. } => self.reject(format_args!(
@@ -184,12 +198,61 @@ impl Resolver<'_> {
                         script.display()
                     ));
                 }
+                // Which of its symbols are needed depends on the values.
+                if assignment.references.is_conditional {
+                    self.leave_layout_of(script);
+                }
                 self.assignment(assignment);
             }
             Command::Mention(symbol) => self.mention(symbol),
             Command::Discard => self.link.options().script_discards = true,
         }
         Ok(())
+    }
+
+    fn leave_layout_of(&mut self, script: &Path) {
+        let (name, last) = (script.display(), self.link.request.unfollowed.last());
+        if last.is_none_or(|last| last.spelling != name.to_string()) {
+            self.link.add_unfollowed(Effect::Layout, name);
+        }
+    }
+
+    pub(super) fn version_script(&mut self, name: &[u8]) -> Result<()> {
+        let path = self.search.script(name, usize::MAX)?;
+        if self.is_left_unread(&path) {
+            self.link.add_unfollowed(Effect::Unread, path.display());
+            return Ok(());
+        }
+        let content = self
+            .nesting
+            .within(&path, |bytes, _| Ok(decode_text(bytes).into_owned()))?;
+        let nodes = script::parse_versions(&content);
+        let nodes = nodes.map_err(|error| Error::in_file(&path, error))?;
+        if nodes.is_empty() && self.flavor() != Some(Flavor::Mold) {
+            self.reject(format_args!("{}, which has no version", path.display()));
+        }
+        self.add_versions(&nodes, &path);
+        Ok(())
+    }
+
+    fn add_versions(&mut self, nodes: &[Node<'_>], script: &Path) {
+        let needs_parents = matches!(self.flavor(), Some(Flavor::Gnu | Flavor::Gold));
+        let texts = |names: &[&[u8]]| Vec::from_iter(names.iter().map(|name| text(name)));
+        let versions = &mut self.link.options().versions;
+        versions.extend(nodes.iter().map(|node| VersionNode {
+            name: text(node.name),
+            globals: texts(&node.globals),
+            locals: texts(&node.locals),
+            has_demangled: node.has_demangled,
+        }));
+        let known: HashSet<_> = versions.iter().map(|node| node.name.as_bytes()).collect();
+        let mut parents = nodes.iter().flat_map(|node| &node.parents);
+        if let Some(parent) = parents.find(|&&name| needs_parents && !known.contains(name)) {
+            let (script, parent) = (script.display(), text(parent));
+            self.reject(format_args!(
+                "{script}, which builds on the absent version {parent}"
+            ));
+        }
     }
 
     fn names_input(&self, name: &[u8]) -> bool {

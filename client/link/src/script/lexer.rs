@@ -82,14 +82,17 @@ impl<'a> Lexer<'a> {
         Ok(Some(word).filter(|word| !word.is_empty()))
     }
 
+    pub(super) fn expect(&mut self, expected: &[u8], problem: &'static str) -> Result<()> {
+        let found = self.eat(expected)?.then_some(());
+        found.ok_or_else(|| self.error(problem))
+    }
+
     pub(super) fn open(&mut self) -> Result<()> {
-        let found = self.eat(b"(")?.then_some(());
-        found.ok_or_else(|| self.error("expected `(`"))
+        self.expect(b"(", "expected `(`")
     }
 
     pub(super) fn close(&mut self) -> Result<()> {
-        let found = self.eat(b")")?.then_some(());
-        found.ok_or_else(|| self.error("expected `)`"))
+        self.expect(b")", "expected `)`")
     }
 
     /// Passes over the bracket that comes next, and all up to the one that closes it.

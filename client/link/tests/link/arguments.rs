@@ -167,6 +167,11 @@ fn options_that_change_the_verdict_are_listed() {
         ),
         ("-z now -z bti-report=warning --gc-sections --icf=all", ""),
         ("-plugin-opt=mcpu=haswell", "--plugin-opt=mcpu=haswell"),
+        (
+            "-Ttext=0x80 -z zicfiss-report=error",
+            "--Ttext=0x80 -z zicfiss-report=error",
+        ),
+        ("-pie -no-pie -shared -r", "-r"),
         ("-mllvm -mattr=+v", "--mllvm=-mattr=+v"),
         (
             "--just-symbols rom.elf --wrap malloc",

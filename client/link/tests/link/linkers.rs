@@ -84,7 +84,11 @@ fn only_gnu_ld_opens_a_file_that_sections_name() {
     let script = "SECTIONS { .text : { KEEP(a.o(.text)) b.o *(.text) } }";
     let files = [("s.ld", script), ("a.o", OBJECT), ("b.o", OBJECT)];
     let mold = "b.o [mold does not read SECTIONS in s.ld]";
-    check_each(&files, "-T s.ld b.o", ["a.o b.o", "b.o", "b.o", mold]);
+    check_each(
+        &files,
+        "-T s.ld b.o",
+        ["a.o b.o [s.ld]", "b.o [s.ld]", "b.o [s.ld]", mold],
+    );
 }
 
 #[test]
@@ -133,11 +137,15 @@ fn assignments_keep_their_place_among_the_inputs() {
         ("s.ld", "h = f + g; i = DEFINED(j) ? j : 0;"),
     ];
     let line = "--defsym a@b=c ~/a.o ~/s.ld";
-    check(&files, &format!("{GNU} {line}"), "a.o a@b=c@0 h=f+g@1 i=@1");
+    check(
+        &files,
+        &format!("{GNU} {line}"),
+        "a.o a@b=c@0 h=f+g@1 i=@1 [s.ld]",
+    );
     check(
         &files,
         &format!("{LLD} {line}"),
-        "a.o -uj a@b=c@0 h=f+g@1 i=@1",
+        "a.o -uj a@b=c@0 h=f+g@1 i=@1 [s.ld]",
     );
 }
 

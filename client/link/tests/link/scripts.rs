@@ -1,4 +1,4 @@
-use subtarget_link::script::{self, Command, Place};
+use subtarget_link::script::{self, Command, Node, Place};
 
 pub(crate) const FIRMWARE: &str = r#"
     # INPUT(commented.o)
@@ -38,6 +38,7 @@ fn commands(text: &str) -> String {
                     + operator
                     + &show(&assignment.references.symbols.join(&b'+'))
             }
+            Command::Versions(nodes) => format!("versions:{}", show(nodes[0].name)),
             other => format!("{other:?}"),
         })
     });
@@ -56,7 +57,10 @@ fn scripts_give_their_inputs_and_symbols() {
             "StartGroup /a.so.6 b.so? -lc EndGroup",
         ),
         ("INPUT(a.o,\r\n\"b c.o\")", "a.o, b c.o"),
-        ("a=b*2;c<<=MAX(d,0x1F)/*e*/;VERSION{V{f;};}", "a=b c=d"),
+        (
+            "a=b*2;c<<=MAX(d,0x1F)/*e*/;VERSION{V{f;};}",
+            "a=b c=d versions:V",
+        ),
         (
             FIRMWARE,
             "-L=/opt/my libs startup:boot.o include:memory.ld:Top -uvectors -ureset stack=top -ereset \
@@ -65,6 +69,38 @@ fn scripts_give_their_inputs_and_symbols() {
         ),
     ] {
         assert_eq!(commands(text), expected, "{text}");
+    }
+}
+
+#[test]
+fn version_scripts_give_their_nodes() {
+    let text = br#"V1 { a; global:"b c"; extern "C" { d* }; local : *; }; # V3 {
+        V2 { extern "C++" { ns::*; "f(int)"; }; local; } V1;"#;
+    let expected = [
+        Node {
+            name: b"V1",
+            globals: vec![b"a", b"b c", b"d*"],
+            locals: vec![b"*"],
+            ..Node::default()
+        },
+        Node {
+            name: b"V2",
+            globals: vec![b"local"],
+            has_demangled: true,
+            parents: vec![b"V1"],
+            ..Node::default()
+        },
+    ];
+    assert_eq!(script::parse_versions(text).unwrap(), expected);
+    for text in [
+        "{ global f };",
+        "{ f; }",
+        "{ f;",
+        "V;",
+        "{ extern \"C++\" f; };",
+        "}",
+    ] {
+        assert!(script::parse_versions(text.as_bytes()).is_err(), "{text}");
     }
 }
 

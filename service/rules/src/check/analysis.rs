@@ -144,6 +144,7 @@ impl<'a> Analysis<'a> {
             version: self.linker.default_version(self.toolchain),
             z_keywords: &[],
             runtime: Vec::new(),
+            is_real_link: false,
             assumptions: self.assumptions,
             toolchain: self.toolchain,
             machine: self.machine,

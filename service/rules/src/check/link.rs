@@ -14,7 +14,8 @@ use super::analysis::{
 use crate::arch::Machine;
 use crate::finding::{Blame, Conflict, Finding};
 pub use crate::linker::command::{
-    Assignment, Effect, InputState, Link, LinkInput, Options, OutputKind, Plugin, Unfollowed,
+    Assignment, Effect, InputState, Link, LinkInput, Options, OutputKind, Plugin, Symbolic,
+    Unfollowed, VersionNode,
 };
 use crate::linker::faults;
 pub use crate::linker::loading::{Extraction, Referrer};
@@ -90,6 +91,7 @@ impl<'a> Link<'a> {
         });
         let seen: Vec<_> = seen.map(|id| machines[id]).collect();
         findings.extend(inputs::other_machines(self, &seen));
+        findings.extend(inputs::converted(self, machine));
         findings.extend(inputs::refused(&resolution, misfits));
         findings.extend(plugins::faults(&resolution));
         if self.linker == Some(Linker::Lld) {
@@ -124,7 +126,7 @@ impl<'a> Link<'a> {
                     blame: BLAME,
                     assumptions: self.assumptions,
                 };
-                output = self.judge(&analysis, &loaded, running, &mut findings)?;
+                output = self.judge(&analysis, &resolution, &loaded, running, &mut findings)?;
             }
             (Err(refusal), Some(&first)) => findings.push(unfollowed::unjudged(
                 about(first)(refusal).message,
@@ -231,13 +233,14 @@ impl<'a> Link<'a> {
     fn judge(
         &self,
         analysis: &Analysis<'a>,
+        resolution: &Resolution,
         loaded: &[Module<'a>],
         running: Loaded<'a>,
         findings: &mut Vec<Finding<'a>>,
     ) -> Result<Output<'a>, Refusal> {
         let (toolchain, target) = (self.toolchain, analysis.target);
         let mut merger = analysis.merger(loaded);
-        merger.version = self.version();
+        (merger.version, merger.is_real_link) = (self.version(), self.linker.is_some());
         merger.z_keywords = self.options.z_keywords;
         merger.runtime = self
             .inputs
@@ -275,9 +278,10 @@ impl<'a> Link<'a> {
         if let Some(recorded) = output.arch.as_ref().filter(|_| links) {
             findings.extend(needs.understated(recorded, |module| module.ir().is_some()));
         }
-        findings.extend(
-            needs.differing_copies(|module| self.inputs[module.input].functions.get(module.index)),
-        );
+        findings.extend(needs.differing_copies(
+            |module| self.inputs[module.input].functions.get(module.index),
+            |name| self.linker.is_some() && resolution.is_defined_by_object(name),
+        ));
         Ok(output)
     }
 

@@ -60,6 +60,7 @@ pub struct InputState<'a> {
     pub skipped: bool,
     pub thin_archive: u32,
     pub unindexed: bool,
+    pub unexported: bool,
 }
 
 /// The fields are those of `LinkOptions` in `link.proto`.
@@ -87,6 +88,10 @@ pub struct Options<'a> {
     pub no_warn_mismatch: bool,
     pub export_dynamic: bool,
     pub selects_exports: bool,
+    pub symbolic: Symbolic,
+    pub versions: &'a [VersionNode<'a>],
+    /// `None` is the linker's default.
+    pub reports_in_versions: Option<bool>,
     pub copy_dt_needed_entries: bool,
     pub fortran_common: bool,
     pub z_keywords: &'a [String],
@@ -109,6 +114,24 @@ impl OutputKind {
     pub(crate) fn is_program(self) -> bool {
         matches!(self, Self::Executable | Self::Pie)
     }
+}
+
+/// Which of a shared library's definitions no other file can take the place of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Symbolic {
+    #[default]
+    None,
+    Functions,
+    All,
+}
+
+/// The fields are those of `VersionNode` in `link.proto`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct VersionNode<'a> {
+    pub name: &'a str,
+    pub globals: &'a [String],
+    pub locals: &'a [String],
+    pub has_demangled: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -141,19 +164,16 @@ pub struct Unfollowed<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Files,
-    Members,
     LtoTarget,
     LtoMode,
-    FatObjects,
-    AcceptsMismatches,
     RequiresProperty,
-    Protection,
     Sources,
     Absent,
     Unread,
     Unjudged,
     Rejected,
     UnmatchedPattern,
+    Layout,
 }
 
 impl Effect {
@@ -161,7 +181,6 @@ impl Effect {
     pub(crate) fn hides_symbols(self) -> bool {
         match self {
             Self::Files
-            | Self::Members
             | Self::Sources
             | Self::Absent
             | Self::Unread
@@ -169,11 +188,9 @@ impl Effect {
             | Self::Rejected => true,
             Self::LtoTarget
             | Self::LtoMode
-            | Self::FatObjects
-            | Self::AcceptsMismatches
             | Self::RequiresProperty
-            | Self::Protection
-            | Self::UnmatchedPattern => false,
+            | Self::UnmatchedPattern
+            | Self::Layout => false,
         }
     }
 }

@@ -7,6 +7,7 @@ mod position_dependence;
 mod thread_locals;
 mod twins;
 mod undefined;
+mod versions;
 
 use std::cell::LazyCell;
 
@@ -28,6 +29,7 @@ pub(crate) fn of<'a>(resolution: &Resolution<'a, '_>) -> Vec<Finding<'a>> {
     findings.extend(thread_locals::find(resolution));
     if options.output != OutputKind::Relocatable && !options.thinlto_index_only {
         findings.extend(undefined::find(resolution, &liveness));
+        findings.extend(versions::find(resolution));
         findings.extend(position_dependence::find(resolution, &liveness));
     }
     findings

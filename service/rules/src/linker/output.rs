@@ -25,6 +25,8 @@ pub(crate) struct Merger<'a> {
     pub(crate) z_keywords: &'a [String],
     /// For each input, whether it is the toolchain's runtime. It is empty outside a link.
     pub(crate) runtime: Vec<bool>,
+    /// The question is about a link that names its linker.
+    pub(crate) is_real_link: bool,
     pub(crate) machine: Machine<'a>,
     pub(crate) target: Target,
     pub(crate) blame: Blame,

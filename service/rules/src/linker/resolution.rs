@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::Linker;
 use super::command::Link;
 use super::dependencies::{self, Dependencies};
+use super::exports::{Scope, Scopes};
 use super::loading::Loading;
 use super::own_symbols;
 use super::symbols::{Entry, SymbolId, Table};
@@ -85,6 +86,7 @@ pub(crate) struct Resolution<'a, 'l> {
     pub(crate) is_open: bool,
     /// The sections for which the linker defines `__start_NAME` and `__stop_NAME`.
     named_sections: HashSet<&'a str>,
+    scopes: Scopes<'a>,
 }
 
 impl<'a, 'l> Resolution<'a, 'l> {
@@ -122,6 +124,7 @@ impl<'a, 'l> Resolution<'a, 'l> {
             libraries_behind: Vec::new(),
             is_open,
             named_sections: HashSet::default(),
+            scopes: Scopes::new(link.options.versions),
         };
         let is_partly_read = resolution.loaded().any(|(_, unit)| {
             let mut gaps = unit.symbols.gaps.iter().chain(&unit.record.gaps);
@@ -150,6 +153,12 @@ impl<'a, 'l> Resolution<'a, 'l> {
 
     pub(crate) fn has_lto(&self) -> bool {
         self.loaded().any(|(_, unit)| unit.kind == UnitKind::Lto)
+    }
+
+    /// Whether the definition that wins is machine code already, and no intermediate code.
+    pub(crate) fn is_defined_by_object(&self, name: &str) -> bool {
+        let definition = (self.table.find(name)).and_then(|id| self.bindings[id].definition);
+        definition.is_some_and(|place| self.table.units[place.unit()].kind == UnitKind::Object)
     }
 
     pub(crate) fn entry_at(&self, place: Place) -> &Entry {
@@ -187,13 +196,29 @@ impl<'a, 'l> Resolution<'a, 'l> {
             {
                 Home::Elsewhere
             }
-            _ if self.is_linkers_own(id) => Home::Elsewhere,
+            _ if self.is_linkers_own(self.table.name(id)) => Home::Elsewhere,
             _ => Home::Nowhere,
         }
     }
 
-    fn is_linkers_own(&self, id: SymbolId) -> bool {
-        let name = self.table.name(id);
+    /// Whether a definition of default visibility can be seen from outside the output.
+    pub(super) fn scope(&self, definition: Place) -> Scope {
+        let entry = self.entry_at(definition);
+        let name = self.table.name(entry.id());
+        let module = self.table.units[definition.unit()].module;
+        let scope = match self.link.state_of(module).unexported {
+            true => Scope::Local,
+            false => self.scopes.of(name),
+        };
+        // Linkers differ on how a script bears on a symbol that names its own version.
+        let has_version = || entry.symbol.default_version.is_some() || name.contains('@');
+        match scope {
+            Scope::Local if has_version() => Scope::Unknown,
+            scope => scope,
+        }
+    }
+
+    pub(super) fn is_linkers_own(&self, name: &str) -> bool {
         match bounded_section(name) {
             Some(section) => self.named_sections.contains(section),
             None => own_symbols::defines(self.link, self.target, name),

@@ -71,8 +71,7 @@ impl<'a> Table<'a> {
             wraps: Vec::new(),
         };
         for unit in &units {
-            // mold binds a shared library's references by name alone.
-            table.add(unit, link.linker() == Linker::Mold && !unit.is_linked_in());
+            table.add(link, unit);
         }
         table.units = units;
         for assignment in link.options.assignments {
@@ -91,7 +90,11 @@ impl<'a> Table<'a> {
         table
     }
 
-    fn add(&mut self, unit: &Unit<'a>, drops_wanted_versions: bool) {
+    fn add(&mut self, link: &Link, unit: &Unit<'a>) {
+        // mold binds a shared library's references by name alone.
+        let drops_wanted_versions = link.linker() == Linker::Mold && !unit.is_linked_in();
+        // Early releases of it know a library's default version only by the bare name.
+        let lists_defaults = unit.is_linked_in() || !link.is_mold_before((1, 11));
         let start = self.entries.len();
         let is_read = !unit.is_sectionless();
         for (mut name, symbol) in unit.symbols.table.iter().take_while(|_| is_read) {
@@ -102,7 +105,7 @@ impl<'a> Table<'a> {
             entry.id = self.intern(name) as u32;
             self.entries.push(entry);
         }
-        if !unit.symbols.versions.is_empty() {
+        if lists_defaults && !unit.symbols.versions.is_empty() {
             for at in start..self.entries.len() {
                 let entry = self.entries[at];
                 let version = entry.symbol.default_version;

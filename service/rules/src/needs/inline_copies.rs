@@ -34,6 +34,7 @@ impl<'a> Needs<'a> {
     pub(crate) fn differing_copies(
         &self,
         functions_of: impl Fn(Module<'a>) -> Option<&'a FunctionTable>,
+        is_kept_from_object: impl Fn(&str) -> bool,
     ) -> Vec<Finding<'a>> {
         let mut kept: HashMap<&str, Definition> = HashMap::default();
         let mut causes: OrderedMap<FeatureSet, Cause> = OrderedMap::default();
@@ -47,7 +48,7 @@ impl<'a> Needs<'a> {
                     .unwrap_or_default();
                 let winner = *kept.entry(name).or_insert(Definition { owner, features });
                 let features = winner.features - features;
-                if !features.is_empty() {
+                if !features.is_empty() && !is_kept_from_object(name) {
                     let cause = causes.entry(features).or_insert_with(|| Cause {
                         features,
                         ..Cause::default()

@@ -3,7 +3,7 @@
 
 use subtarget_rules::Text;
 use subtarget_rules::check::link::{Effect, Linker, Options, OutputKind, Plugin, Unfollowed};
-use subtarget_rules::summary::{ElfKind, EmbeddedLto, Gap, LtoCompiler};
+use subtarget_rules::summary::{ElfKind, EmbeddedLto, Gap, GnuProperty, LtoCompiler};
 
 use crate::linkers::{SOUND, main, run, verdicts, verdicts_with};
 use crate::notation;
@@ -67,7 +67,35 @@ fn an_option_fixes_the_machine() {
         output_format: "elf32-littleriscv",
         ..Options::default()
     };
-    verdicts_with(&[main("")], options, ["sound", "sound", MISMATCH, "sound"]);
+    const UNSURE: &str = "sound option-unmodelled()";
+    verdicts_with(&[main("")], options, [MISMATCH, UNSURE, MISMATCH, UNSURE]);
+}
+
+#[test]
+fn only_a_library_for_another_machine_is_left_to_the_linker() {
+    let narrow = |file: File| file.elf(|elf| elf.is_64_bit = false);
+    for (file, is_left) in [
+        (narrow(shared("f.so", "f")), true),
+        (archive("a", [narrow(object("f.o", "f"))]), true),
+        (narrow(object("f.o", "f")), false),
+    ] {
+        let outcome = run(Linker::Lld, &[main(">f"), file], Options::default());
+        assert!(outcome.summary.starts_with("fails target-mismatch"));
+        assert_eq!(outcome.linker_decides, is_left);
+    }
+}
+
+#[test]
+fn a_protection_counts_only_in_a_file_with_code() {
+    let on_x86 = |file: File| file.elf(|elf| (elf.machine, elf.flags) = (62, 0));
+    let shadow_stack = GnuProperty {
+        tag: 0xc000_0002,
+        data: vec![2, 0, 0, 0],
+    };
+    let marked = on_x86(object("marked.o", "")).elf(|elf| elf.properties = vec![shadow_stack]);
+    let summary = |file| run(Linker::Gnu, &[on_x86(main("")), file], Options::default()).summary;
+    assert_eq!(summary(marked.clone()), "sound protection-dropped(main.o)");
+    assert_eq!(summary(marked.elf(|elf| elf.has_code = false)), "sound");
 }
 
 #[test]

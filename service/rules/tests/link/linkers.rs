@@ -1,6 +1,6 @@
 //! Runs one link under GNU ld, gold, ld.lld and mold.
 
-use subtarget_rules::check::link::{Linker, Options as LinkOptions};
+use subtarget_rules::check::link::{Linker, Options as LinkOptions, Version};
 
 use crate::support::{File, Options, Outcome, link, object};
 
@@ -26,6 +26,15 @@ pub(crate) fn run(linker: Linker, files: &[File], options: LinkOptions) -> Outco
         },
     )
     .unwrap()
+}
+
+pub(crate) fn run_release(linker: Linker, version: Version, files: &[File]) -> Outcome {
+    let options = Options {
+        linker: Some(linker),
+        linker_version: Some(version),
+        ..Options::default()
+    };
+    link(files, options).unwrap()
 }
 
 /// Compares the summaries for [`ALL`] linkers, and returns GNU ld's outcome.

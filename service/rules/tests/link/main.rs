@@ -7,3 +7,4 @@ mod relocations;
 mod search_order;
 mod support;
 mod symbols;
+mod versions;

@@ -3,7 +3,7 @@
 use subtarget_rules::check::link::{Assignment, Linker, Options, Plugin};
 use subtarget_rules::summary::Listing;
 
-use crate::linkers::{ALL, SOUND, main, members, members_with, names, run, verdicts};
+use crate::linkers::{ALL, SOUND, main, members, members_with, names, run, run_release, verdicts};
 use crate::support::{File, archive, bitcode, object, shared};
 
 fn library(name: &str, symbols: &str) -> File {
@@ -66,9 +66,15 @@ fn mold_prefers_a_strong_offer_to_an_earlier_weak_one() {
         &[main(">f"), library("a", "~f"), library("b", "f")],
         ["a(m)", "a(m)", "a(m)", "b(m)"],
     );
-    members(
-        &[main(">f"), library("a", "f"), object("own.o", "f")],
-        ["a(m)", "a(m)", "a(m)", ""],
+}
+
+#[test]
+fn only_before_2_38_does_mold_prefer_an_object_to_an_earlier_offer() {
+    let files = [main(">f"), library("a", "f"), object("own.o", "f")];
+    members(&files, ["a(m)"; 4]);
+    assert_eq!(
+        run_release(Linker::Mold, (1, 10), &files).extracted,
+        [""; 0]
     );
 }
 
@@ -98,10 +104,10 @@ fn a_second_library_with_one_soname_is_ignored() {
 }
 
 #[test]
-fn the_entry_symbol_is_wanted_first_by_gnu_linkers_and_last_by_the_others() {
+fn the_entry_symbol_is_wanted_first_by_all_but_lld() {
     members(
         &[library("a", "_start"), main("")],
-        ["a(m)", "a(m)", "", ""],
+        ["a(m)", "a(m)", "", "a(m)"],
     );
     members(&[library("a", "_start")], ["a(m)"; 4]);
 }

@@ -1,11 +1,11 @@
 //! CheckLink.
 
 use subtarget_proto::v1;
-use subtarget_proto::v1::link_options::{Output, Unresolved};
+use subtarget_proto::v1::link_options::{self, Output, Unresolved};
 use subtarget_readers::{Kind, Kinds};
 use subtarget_rules::check::link::{
     Assignment, Effect, Extraction, InputState, Link, LinkInput, Linker, Options, OutputKind,
-    Plugin, Unfollowed, Version,
+    Plugin, Symbolic, Unfollowed, Version, VersionNode,
 };
 use subtarget_rules::summary::{AssumptionsByInput, ElfKind, FileSummary, Module};
 use subtarget_rules::{abi, text};
@@ -59,6 +59,7 @@ impl Question for v1::CheckLinkRequest {
         let no_options = v1::LinkOptions::default();
         let sent = self.options.as_ref().unwrap_or(&no_options);
         let assignments: Vec<_> = sent.assignments.iter().map(assignment).collect();
+        let versions: Vec<_> = sent.versions.iter().map(version_node).collect();
         let unfollowed = self.unfollowed.iter().map(unfollowed);
         let link = Link {
             toolchain: context.toolchain,
@@ -77,7 +78,7 @@ impl Question for v1::CheckLinkRequest {
             assumptions: AssumptionsByInput(&assumptions(files)),
             emulation: &self.emulation,
             no_dependent_libraries: self.no_dependent_libraries,
-            options: options(sent, &assignments)?,
+            options: options(sent, &assignments, &versions)?,
             unfollowed: &unfollowed.collect::<Result<Vec<_>, _>>()?,
         };
         let baseline = policy::baseline(&self.baseline, &self.baselines, |it| it.for_link(&link))?;
@@ -160,12 +161,14 @@ fn state(input: &v1::LinkInput) -> InputState<'_> {
         skipped: input.skipped,
         thin_archive: input.thin_archive,
         unindexed: input.unindexed,
+        unexported: input.unexported,
     }
 }
 
 fn options<'a>(
     sent: &'a v1::LinkOptions,
     assignments: &'a [Assignment],
+    versions: &'a [VersionNode],
 ) -> Result<Options<'a>, Failure> {
     let reports = |field, number| {
         known(field, number).map(|unresolved| match unresolved {
@@ -203,6 +206,13 @@ fn options<'a>(
         no_warn_mismatch: sent.no_warn_mismatch,
         export_dynamic: sent.export_dynamic,
         selects_exports: sent.selects_exports,
+        symbolic: match known("symbolic", sent.symbolic)? {
+            link_options::Symbolic::Unspecified => Symbolic::None,
+            link_options::Symbolic::Functions => Symbolic::Functions,
+            link_options::Symbolic::All => Symbolic::All,
+        },
+        versions,
+        reports_in_versions: reports("unresolved_in_versions", sent.unresolved_in_versions)?,
         copy_dt_needed_entries: sent.copy_dt_needed_entries,
         fortran_common: sent.fortran_common,
         z_keywords: &sent.z_keywords,
@@ -222,24 +232,30 @@ fn assignment(sent: &v1::Assignment) -> Assignment<'_> {
     }
 }
 
+fn version_node(sent: &v1::VersionNode) -> VersionNode<'_> {
+    VersionNode {
+        name: &sent.name,
+        globals: &sent.globals,
+        locals: &sent.locals,
+        has_demangled: sent.has_demangled,
+    }
+}
+
 fn unfollowed(sent: &v1::Unfollowed) -> Result<Unfollowed<'_>, Failure> {
     use v1::unfollowed::Effect as Sent;
     let effect = match known("effect", sent.effect)? {
         Sent::Unspecified => return Err(Failure::invalid("an entry of unfollowed has no effect")),
         Sent::Files => Effect::Files,
-        Sent::Members => Effect::Members,
         Sent::LtoTarget => Effect::LtoTarget,
         Sent::LtoMode => Effect::LtoMode,
-        Sent::FatObjects => Effect::FatObjects,
-        Sent::AcceptsMismatches => Effect::AcceptsMismatches,
         Sent::RequiresProperty => Effect::RequiresProperty,
-        Sent::Protection => Effect::Protection,
         Sent::Sources => Effect::Sources,
         Sent::Absent => Effect::Absent,
         Sent::Unread => Effect::Unread,
         Sent::Unjudged => Effect::Unjudged,
         Sent::Rejected => Effect::Rejected,
         Sent::UnmatchedPattern => Effect::UnmatchedPattern,
+        Sent::Layout => Effect::Layout,
     };
     Ok(Unfollowed {
         effect,

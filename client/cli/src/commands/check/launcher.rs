@@ -145,6 +145,8 @@ fn explain(options: &Options, mut judgement: Judgement, status: ExitStatus) -> E
     }
     (response.diagnostics)
         .retain(|found| found.linker_decides || found.severity() != Severity::Note);
+    // The linker has settled any doubt, so the first line must not say that no fault was found.
+    (response.ok, response.links) = (false, false);
     // Whatever an absent file would have defined is undefined too, and no news.
     let is_whole = judgement.absent.is_empty() && judgement.damaged.is_empty();
     show(

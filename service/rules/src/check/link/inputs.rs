@@ -1,7 +1,8 @@
 //! Inputs that the linker turns away for what they are, whatever their symbols.
 
 use super::BLAME;
-use crate::arch::Machine;
+use super::unfollowed::LAYOUT_UNCHECKED;
+use crate::arch::{Machine, Target};
 use crate::check::analysis::{machine_mismatch, machines_of};
 use crate::finding::{Conflict, Finding};
 use crate::linker::Linker;
@@ -14,16 +15,41 @@ use crate::{Code, Diagnostic, Text, text};
 
 /// The machine that an option fixes, with that option.
 pub(super) fn demanded_machine(link: &Link) -> Option<(Machine<'static>, Text)> {
+    let (format, emulation) = (link.options.output_format, link.emulation);
+    let by_emulation = Machine::of_emulation(emulation);
+    let by_format = Machine::of_output_format(format);
+    let chosen_by_format = |machine| Some((machine, text!["OUTPUT_FORMAT(", format, ")"]));
+    match (link.linker(), by_format) {
+        (Linker::Lld, Some(machine)) => chosen_by_format(machine),
+        (Linker::Gnu, Some(machine))
+            if !matches!(machine.target(), Ok(Target::I386 | Target::X86_64)) =>
+        {
+            chosen_by_format(machine)
+        }
+        // Boot code is linked into another format than its own, and OUTPUT_ARCH then overrides -m.
+        (Linker::Gnu | Linker::Gold, _) if !format.is_empty() && by_format != by_emulation => None,
+        _ => Some((by_emulation?, text!["-m ", emulation])),
+    }
+}
+
+/// Says so where the linker is left to convert its inputs into the format of a script.
+pub(super) fn converted<'a>(link: &Link, machine: Machine) -> Option<Finding<'a>> {
     let format = link.options.output_format;
-    // Only ld.lld holds its inputs to a script's format.
-    let by_format = Machine::of_output_format(format).filter(|_| link.linker() == Linker::Lld);
-    let by_format = by_format.map(|machine| (machine, text!["OUTPUT_FORMAT(", format, ")"]));
-    by_format.or_else(|| {
-        Some((
-            Machine::of_emulation(link.emulation)?,
-            text!["-m ", link.emulation],
-        ))
-    })
+    let demanded = demanded_machine(link).map(|it| it.0);
+    let is_settled = match Machine::of_output_format(format) {
+        Some(wanted) if link.linker() == Linker::Mold => wanted == machine,
+        Some(wanted) => demanded == Some(wanted) || link.emulation.is_empty() && wanted == machine,
+        None => format.is_empty(),
+    };
+    let message = text![
+        "whether ",
+        link.linker(),
+        " can write this link in OUTPUT_FORMAT(",
+        format,
+        ") is not checked"
+    ];
+    let note = Diagnostic::note(Code::OptionUnmodelled, message);
+    (!is_settled).then(|| Finding::new(note, Vec::new()).leaving_unchecked(LAYOUT_UNCHECKED))
 }
 
 /// The `target-mismatch` among the modules that the linker looks at, or between them and an option.
@@ -34,7 +60,10 @@ pub(super) fn other_machines<'a>(
     let demanded = demanded_machine(link)
         .filter(|(wanted, _)| seen.first().is_some_and(|first| first.1 != *wanted));
     let Some((wanted, option)) = demanded else {
-        return machine_mismatch(seen.iter().copied(), BLAME);
+        let mut found = machine_mismatch(seen.iter().copied(), BLAME)?;
+        // The first is the measure of the others.
+        found.diagnostic.linker_decides = refuses_as_libraries(link, &found.blamed[1..]);
+        return Some(found);
     };
     let (_, found) = seen[0];
     let odd: Vec<_> = seen
@@ -51,9 +80,16 @@ pub(super) fn other_machines<'a>(
         " links for ",
         wanted
     ];
-    let error = Diagnostic::error(Code::TargetMismatch, message)
+    let mut error = Diagnostic::error(Code::TargetMismatch, message)
         .with_help("compile and link with the same --target");
+    error.linker_decides = refuses_as_libraries(link, &odd);
     Some(Finding::new(error, odd).over(Conflict::Machine))
+}
+
+/// A library for another machine is a matter of the search path, and not of how code was built.
+fn refuses_as_libraries(link: &Link, modules: &[Module]) -> bool {
+    let is_library = |module: &Module| module.summary.member.is_some() || !module.is_linked_in();
+    link.linker.is_some() && link.refuses(Conflict::Machine) && modules.iter().all(is_library)
 }
 
 fn refusal<'a>(

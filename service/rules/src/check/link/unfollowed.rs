@@ -11,6 +11,8 @@ use crate::summary::{Gap, LtoCompiler, Module};
 use crate::wording::{HAS, subject};
 use crate::{Code, Diagnostic, Severity, Text, text};
 
+pub(super) const LAYOUT_UNCHECKED: &str = "the layout of the output";
+
 /// One finding for each effect, since a line may have hundreds of one option.
 pub(super) fn in_command<'a>(link: &Link<'a>) -> Vec<Finding<'a>> {
     let mut by_effect: BTreeMap<Effect, Vec<&str>> = BTreeMap::new();
@@ -24,9 +26,7 @@ pub(super) fn in_command<'a>(link: &Link<'a>) -> Vec<Finding<'a>> {
         .inputs
         .iter()
         .flat_map(|input| input.summary.modules_at(0));
-    let takes_fat_objects =
-        by_effect.contains_key(&Effect::FatObjects) || link.options.fat_lto_objects;
-    if !takes_fat_objects && modules.all(|module| module.ir().is_none()) {
+    if !link.options.fat_lto_objects && modules.all(|module| module.ir().is_none()) {
         by_effect.retain(|effect, _| !matches!(effect, Effect::LtoTarget | Effect::LtoMode));
     }
     by_effect
@@ -39,10 +39,15 @@ fn finding<'a>(link: &Link, effect: Effect, spellings: &[&str]) -> Finding<'a> {
     // What an ordinary, sound link has must not make a launcher speak.
     let is_ordinary = link.linker.is_some()
         && match effect {
-            Effect::LtoTarget => link.baseline.is_empty(),
+            // The baseline binds the flags from which a driver makes such options.
+            Effect::LtoTarget => link.baseline.is_empty() || link.compiler.is_some(),
             effect => matches!(
                 effect,
-                Effect::LtoMode | Effect::Sources | Effect::Absent | Effect::Unread
+                Effect::LtoMode
+                    | Effect::RequiresProperty
+                    | Effect::Sources
+                    | Effect::Absent
+                    | Effect::Unread
             ),
         };
     let unmodelled = |message: Text, help: &str, unchecked| {
@@ -54,13 +59,9 @@ fn finding<'a>(link: &Link, effect: Effect, spellings: &[&str]) -> Finding<'a> {
     };
     let does = match effect {
         Effect::Files => "changes which files are read",
-        Effect::Members => "changes which archive members are loaded",
         Effect::LtoTarget => "changes the target that bitcode is compiled for",
         Effect::LtoMode => "overrides each module's LTO mode",
-        Effect::FatObjects => "links the bitcode inside fat objects in place of their code",
-        Effect::AcceptsMismatches => "makes the linker accept some mismatches",
         Effect::RequiresProperty => "makes a missing property fail the link",
-        Effect::Protection => "overrides the protection that the inputs declare",
         Effect::Sources => {
             let message =
                 text!["the command also compiles source files, whose code is not checked"];
@@ -82,6 +83,15 @@ fn finding<'a>(link: &Link, effect: Effect, spellings: &[&str]) -> Finding<'a> {
                 "to have it checked, give it as an ordinary file",
                 "files that were left unread",
             );
+        }
+        Effect::Layout => {
+            let message = text![
+                subject(spellings, ["shapes", "shape"]),
+                " the output, which the check does not lay out"
+            ];
+            let note = Diagnostic::note(Code::OptionUnmodelled, message)
+                .with_help("only the linker can tell whether the sections fit");
+            return Finding::new(note, Vec::new()).leaving_unchecked(LAYOUT_UNCHECKED);
         }
         Effect::Unjudged => {
             return unjudged(

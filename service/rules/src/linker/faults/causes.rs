@@ -229,8 +229,12 @@ impl Cause {
                 ],
             ),
             Self::HiddenDefinition(_) => (
-                defines(text!["as hidden, so no shared library can reach it"]),
-                text!["give the definition default visibility"],
+                defines(text![
+                    "as hidden or local, so no shared library can reach it"
+                ]),
+                text![
+                    "give it default visibility, and let no version script or --exclude-libs hide it"
+                ],
             ),
             Self::Discarded(_) => (
                 defines(text![

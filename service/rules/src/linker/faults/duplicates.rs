@@ -6,6 +6,7 @@ use crate::finding::{Conflict, Finding};
 use crate::linker::Linker;
 use crate::linker::command::OutputKind;
 use crate::linker::resolution::Resolution;
+use crate::linker::units::UnitKind;
 use crate::ordered::OrderedMap;
 use crate::symbol_names::quoted_symbol;
 use crate::wording::listed;
@@ -28,9 +29,8 @@ pub(super) fn find<'a>(
             continue;
         };
         let value = resolution.absolute_value(first);
-        let is_pulled = [first, second]
-            .iter()
-            .any(|it| table.units[it.unit()].archive.is_some());
+        let units = [first, second].map(|it| &table.units[it.unit()]);
+        let is_pulled = units.iter().any(|unit| unit.archive.is_some());
         let fate = match () {
             () if is_mold && binding.is_assigned => Fate::Dropped,
             () if !is_mold && value.is_some() && value == resolution.absolute_value(second) => {
@@ -39,6 +39,8 @@ pub(super) fn find<'a>(
             () if options.gc_sections && link.is_mold_before((2, 37)) => {
                 liveness.of_definition(resolution, second)
             }
+            // mold looks for duplicates only in what LTO has left.
+            () if is_mold && units.iter().any(|unit| unit.kind == UnitKind::Lto) => Fate::Unknown,
             // What is not shown may supply the symbol that pulled a member.
             () if resolution.is_open && is_pulled
                 || options.script_discards && link.linker() == Linker::Gnu =>
@@ -69,7 +71,7 @@ pub(super) fn find<'a>(
             Fate::Unknown | Fate::Dropped => {
                 let message = text![message, ", which fails the link if it keeps both"];
                 let note = Diagnostic::note(Code::DuplicateSymbol, message).with_help(help);
-                Finding::new(note, blamed).leaving_unchecked("symbols that may be defined twice")
+                Finding::new(note.left_to_linker(), blamed).leaving_unchecked("symbols that may be defined twice")
             }
         }
     });

@@ -2,6 +2,7 @@
 
 use crate::linker::Linker;
 use crate::linker::command::OutputKind;
+use crate::linker::exports::Scope;
 use crate::linker::resolution::{Binding, Place, Resolution, Use};
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::UnitId;
@@ -99,8 +100,7 @@ impl Marker<'_, '_> {
                 Linker::Lld => resolution.link.version() < (21, 0),
                 Linker::Mold => true,
             };
-        let fate_of = |binding: &Binding| match binding.visibility {
-            _ if binding.is_requested => Fate::Kept,
+        let if_global = |binding: &Binding| match binding.visibility {
             Visibility::Hidden => Fate::Dropped,
             _ if options.selects_exports => Fate::Unknown,
             _ if options.output == OutputKind::Shared || binding.by_libraries != Use::None => {
@@ -110,6 +110,15 @@ impl Marker<'_, '_> {
             // The definition takes the place of a library's, so the program exports it.
             _ if binding.in_library.is_some() => Fate::Kept,
             _ => Fate::Dropped,
+        };
+        let fate_of = |binding: &Binding| match (if_global(binding), binding.definition) {
+            _ if binding.is_requested => Fate::Kept,
+            (Fate::Dropped, _) | (_, None) => Fate::Dropped,
+            (fate, Some(place)) => match resolution.scope(place) {
+                Scope::Global => fate,
+                Scope::Local if binding.by_libraries == Use::None => Fate::Dropped,
+                Scope::Local | Scope::Unknown => Fate::Unknown,
+            },
         };
         for (id, binding) in resolution.bindings.iter().enumerate() {
             self.keep_symbol(id, fate_of(binding));

@@ -5,7 +5,8 @@ use super::liveness::Fate;
 use crate::arch::Target;
 use crate::finding::{Conflict, Finding};
 use crate::linker::Linker;
-use crate::linker::command::OutputKind;
+use crate::linker::command::{OutputKind, Symbolic};
+use crate::linker::exports::Scope;
 use crate::linker::resolution::{Home, Resolution, Use};
 use crate::linker::symbols::SymbolId;
 use crate::ordered::OrderedMap;
@@ -133,11 +134,25 @@ impl<'r, 'a> Judge<'r, 'a> {
         let is_exported = self.is_shared && binding.visibility == Visibility::Default;
         Some(match resolution.home(id) {
             Home::Object(place) => {
-                let address = match resolution.absolute_value(place) {
-                    _ if is_exported && resolution.link.options.selects_exports => Address::Unknown,
-                    _ if is_exported => Address::Preemptible,
-                    Some(_) => Address::Absolute,
-                    None => Address::Own,
+                let options = &resolution.link.options;
+                let scope = match options.symbolic {
+                    _ if !is_exported => Scope::Local,
+                    _ if options.selects_exports => Scope::Unknown,
+                    Symbolic::All => Scope::Local,
+                    Symbolic::Functions if is_function(place) => Scope::Local,
+                    // GNU ld and gold bind all that is not data, and the others only functions.
+                    Symbolic::Functions
+                        if resolution.entry_at(place).symbol.symbol_type == SymbolType::Unknown =>
+                    {
+                        Scope::Unknown
+                    }
+                    Symbolic::Functions | Symbolic::None => resolution.scope(place),
+                };
+                let address = match (scope, resolution.absolute_value(place)) {
+                    (Scope::Unknown, _) => Address::Unknown,
+                    (Scope::Global, _) => Address::Preemptible,
+                    (Scope::Local, Some(_)) => Address::Absolute,
+                    (Scope::Local, None) => Address::Own,
                 };
                 (address, is_function(place))
             }
@@ -247,7 +262,7 @@ impl<'r, 'a> Judge<'r, 'a> {
             Outcome::Warns => {
                 Finding::new(found(Diagnostic::note), modules).over(Conflict::Warning)
             }
-            Outcome::MayFail => Finding::new(found(Diagnostic::note), modules)
+            Outcome::MayFail => Finding::new(found(Diagnostic::note).left_to_linker(), modules)
                 .leaving_unchecked("relocations that may be refused"),
         }
     }

@@ -8,6 +8,7 @@ use super::{LazyLiveness, MOST_FINDINGS};
 use crate::finding::{Conflict, Finding};
 use crate::linker::Linker;
 use crate::linker::command::OutputKind;
+use crate::linker::exports::Scope;
 use crate::linker::resolution::{Binding, Home, Resolution, Use, bounded_section};
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
@@ -76,8 +77,8 @@ impl Search<'_, '_> {
     }
 
     /// What becomes of an object's reference to a missing symbol, if it reaches the output.
-    fn outcome_in_objects(&self, binding: &Binding) -> Option<Outcome> {
-        let link = self.resolution.link;
+    fn outcome_in_objects(&self, id: SymbolId) -> Option<Outcome> {
+        let (link, binding) = (self.resolution.link, &self.resolution.bindings[id]);
         let (linker, options) = (link.linker(), &link.options);
         let is_strong = binding.by_objects == Use::Strong
             || binding.by_objects == Use::Weak
@@ -110,6 +111,13 @@ impl Search<'_, '_> {
                 Outcome::Passes
             }
             _ if is_reported => self.reported(),
+            // The output cannot ask the loader for a version that no library of the link has.
+            Linker::Gnu | Linker::Gold | Linker::Lld
+                if options.output == OutputKind::Shared
+                    && self.resolution.table.name(id).contains('@') =>
+            {
+                Outcome::Fails
+            }
             _ => Outcome::Passes,
         })
     }
@@ -129,8 +137,8 @@ impl Search<'_, '_> {
             .iter()
             .enumerate()
             .filter(|(_, it)| it.definition.is_none());
-        let missing = undefined.filter_map(|(id, binding)| {
-            let outcome = self.outcome_in_objects(binding)?;
+        let missing = undefined.filter_map(|(id, _)| {
+            let outcome = self.outcome_in_objects(id)?;
             let matters = outcome != Outcome::Passes || self.in_slim_objects.contains(&id);
             (matters && resolution.home(id) == Home::Nowhere).then_some((id, outcome))
         });
@@ -252,7 +260,11 @@ impl Search<'_, '_> {
                 .filter(|it| it.symbol.kind == SymbolKind::Undefined)
             {
                 let (symbol, binding) = (entry.id(), &resolution.bindings[entry.id()]);
-                let is_hidden = binding.visibility == Visibility::Hidden;
+                let scope = match binding.visibility {
+                    Visibility::Hidden => Some(Scope::Local),
+                    _ => binding.definition.map(|place| resolution.scope(place)),
+                };
+                let is_hidden = matches!(scope, Some(Scope::Local | Scope::Unknown));
                 let outcome = match (binding.definition, linker) {
                     _ if binding.is_assigned || is_supplied(symbol) && !binding.is_lost => continue,
                     (Some(place), Linker::Gnu) if is_hidden && options.output.is_program() => {
@@ -282,6 +294,10 @@ impl Search<'_, '_> {
                     (None, Linker::Lld) if binding.by_objects == Use::Weak => continue,
                     (None, Linker::Gnu) if with_old_version.contains(&symbol) => continue,
                     (None, _) => reported,
+                };
+                let outcome = match scope {
+                    Some(Scope::Unknown) => outcome.max(Outcome::MayFail),
+                    _ => outcome,
                 };
                 if outcome != Outcome::Passes {
                     self.misses.push(Miss {
@@ -399,9 +415,15 @@ fn findings<'a>(resolution: &Resolution<'a, '_>, misses: Vec<Miss>) -> Vec<Findi
                 users.sort_unstable();
                 users.dedup();
                 let module = |id: UnitId| table.units[id].module;
+                let command = match symbols[..] {
+                    [only] if resolution.link.entry() == Some(table.name(only)) => {
+                        "the entry point"
+                    }
+                    _ => "the command",
+                };
                 let names = users
                     .iter()
-                    .map(|user| user.map_or_else(|| text!["the command"], |id| text![module(id)]));
+                    .map(|user| user.map_or_else(|| text![command], |id| text![module(id)]));
                 let symbols = symbols
                     .iter()
                     .map(|&id| Lazily(move || quoted_symbol(&table.spelled(id))));
@@ -435,7 +457,7 @@ fn findings<'a>(resolution: &Resolution<'a, '_>, misses: Vec<Miss>) -> Vec<Findi
                             true => "; what the check cannot see may supply that",
                             false => "; the link fails if such a reference reaches the output",
                         };
-                        Finding::new(note(text![message, unless]), blamed)
+                        Finding::new(note(text![message, unless]).left_to_linker(), blamed)
                             .leaving_unchecked("symbols that may be undefined")
                     }
                 }

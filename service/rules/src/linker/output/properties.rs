@@ -187,10 +187,10 @@ impl Dialect {
 
     fn read_flags(self, ir: &IrSummary) -> Properties {
         let flag = |key| ir.flag(key)?.as_integer();
-        let asked = self
-            .protections()
-            .iter()
-            .filter(|each| flag(each.flag).unwrap_or(0) != 0);
+        // The x86 back end also heeds a flag of 0, as llvm-link leaves it after a mixed link.
+        let is_on = |value| value != 0 || self == Self::X86;
+        let asked = self.protections().iter();
+        let asked = asked.filter(|each| flag(each.flag).is_some_and(is_on));
         let pauth = || {
             Some(PauthAbi {
                 platform: flag("aarch64-elf-pauthabi-platform")?,

@@ -24,6 +24,8 @@ pub(super) fn dropped<'a>(
         let [mut having, bare] = split(&|read| read.word & protection.bit != 0);
         // That a distribution protects its C library says nothing of what the user wants.
         having.retain(|module| merger.runtime.get(module.input) != Some(&true));
+        // Nor does a file without code. rustc adds one to every link, with every protection.
+        having.retain(|it| !merger.is_real_link || it.elf().is_none_or(|elf| elf.has_code));
         let demand = merger.demand(dialect, protection.bit);
         finding(protection.reported_as?, demand, &having, bare)
     });
