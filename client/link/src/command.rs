@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use subtarget_proto::v1::link_options::Output;
 use subtarget_proto::v1::unfollowed::Effect;
 use subtarget_proto::v1::{self, Plugin};
+use subtarget_rules::Toolchain;
 
 use crate::driver::{self, Invocation};
 use crate::error::{Error, ErrorKind, Result};
@@ -105,6 +106,11 @@ impl<'a> Command<'a> {
         if !line.items.iter().any(|(item, _)| is_input(item)) {
             return Ok(None);
         }
+        // This only repeats the driver's own flags, which a baseline binds.
+        line.unfollowed.retain(|it| {
+            let word = it.spelling.strip_prefix('-').unwrap_or_default();
+            !(word.starts_with("-plugin-opt=mcpu=") && is_added(word.as_bytes()))
+        });
         let mut compiles_ir = false;
         line.items.retain_mut(|(item, mode)| {
             let Item::File(file) = item else { return true };
@@ -130,10 +136,15 @@ impl<'a> Command<'a> {
             link.has_unread_arguments = true;
             link.add_unfollowed(Effect::Unread, format_args!("@{}", pipe.display()));
         }
-        link.driver = invocation.driver;
-        if link.driver.as_ref().is_some_and(|driver| driver.compiles) {
-            link.add_unfollowed(Effect::Sources, "");
+        if let Some(driver) = invocation.driver.as_ref().filter(|driver| driver.compiles) {
+            for source in &driver.sources {
+                link.add_unfollowed(Effect::Sources, source.display());
+            }
+            if driver.sources.is_empty() {
+                link.add_unfollowed(Effect::Sources, "");
+            }
         }
+        link.driver = invocation.driver;
         // The driver compiles its IR before the link, so the linker need not read bitcode.
         if compiles_ir && flavor != Flavor::Lld {
             link.options().llvm_plugin.get_or_insert_default();
@@ -183,7 +194,8 @@ fn name_programs(link: &mut Link, linker: Option<&Linker>) {
         options.entry = DEFAULT_ENTRY.to_owned();
     }
     let lld = linker.filter(|linker| linker.flavor == Flavor::Lld);
-    link.llvm_release = lld.and_then(|lld| major(&lld.version)).or(plugin).or(clang);
+    let release = lld.and_then(|lld| major(&lld.version)).or(plugin).or(clang);
+    link.llvm_release = release.filter(|&major| Toolchain::of_major(major).is_some());
     if let Some(linker) = linker {
         link.request.linker_version = linker.version.clone();
         link.request.set_linker(linker.flavor.into());

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use subtarget_proto::v1::Compiler;
-use subtarget_rules::abi::target_options;
+use subtarget_rules::abi::{FEATURE_STATES, target_options};
 
 use crate::driver::{Driver, DryRun};
 use crate::environment::Environment;
@@ -115,15 +115,46 @@ impl CompileCommand {
         };
         let compiler = &mut described.compiler;
         let configuration = self.configuration();
-        let expanded = dry_run(&[&configuration, &compiler.command[1..]].concat());
-        let job = expanded.as_ref().and_then(|run| run.jobs.first());
+        let options = [&configuration, &compiler.command[1..]].concat();
+        let expanded = dry_run(&options);
+        // Clang prints "(in-process)" as if it were a job.
+        let job = (expanded.iter().flat_map(|run| &run.jobs)).find(|job| job.len() > 1);
         compiler.expansion = job
             .map(|job| target_options(&texts(job)))
             .unwrap_or_default();
         if let Some(run) = expanded.or_else(|| dry_run(&configuration)) {
             compiler.triple = run.target();
             described.llvm_release = run.version_of("clang").and_then(major);
+            let is_x86 = compiler.triple.starts_with("x86_64") || compiler.triple.contains("86-");
+            if is_x86 && run.version_of("gcc").is_some() && !compiler.expansion.is_empty() {
+                compiler
+                    .expansion
+                    .extend(self.ask_gcc_for_features(&options));
+            }
         }
+    }
+
+    /// GCC's processors and implications are not quite LLVM's, and differ between its releases.
+    fn ask_gcc_for_features(&self, options: &[String]) -> Option<String> {
+        let mut gcc = self.environment.ask(&self.program);
+        let output = gcc
+            .args(options)
+            .args(["-Q", "--help=target"])
+            .output()
+            .ok()?;
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let states = printed.lines().filter_map(|line| {
+            let (name, state) = line.strip_prefix("  -m")?.split_once(char::is_whitespace)?;
+            match state.trim() {
+                "[enabled]" => Some(format!("+{name}")),
+                "[disabled]" => Some(format!("-{name}")),
+                _ => None,
+            }
+        });
+        Some(format!(
+            "{FEATURE_STATES}{}",
+            Vec::from_iter(states).join(",")
+        ))
     }
 
     /// A pipe is left for the real command to read.

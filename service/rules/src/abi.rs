@@ -3,16 +3,15 @@
 mod compiler;
 mod named;
 mod riscv_target;
-mod rust;
 mod spelling;
 
 use crate::arch::riscv::Abi;
-use crate::arch::{Subtarget, Target, Triple, aarch64, amdgpu, arm, split_modifiers};
+use crate::arch::{Subtarget, Target, Triple, aarch64, amdgpu, arm, rust, split_modifiers};
 use crate::summary::ElfSummary;
 use crate::tables::Flag;
 use crate::wording::{did_you_mean, listed, nearest, quoted};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, is_sound, text};
-pub use compiler::target_options;
+pub use compiler::{FEATURE_STATES, target_options};
 use spelling::Spelling;
 
 /// Raise it whenever a fingerprint's meaning changes, so that old and new ones never meet.
@@ -140,7 +139,9 @@ struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     fn resolve(&mut self) -> Result<TargetAbi, Fatal> {
-        let names = [&self.spelling.cpu, &self.spelling.arch, self.spelling.tune];
+        // On RISC-V, no compiler takes `native` for an ISA string.
+        let arch = self.target.xlen().map_or(&*self.spelling.arch, |_| "");
+        let names = [&self.spelling.cpu, arch, self.spelling.tune];
         if names
             .iter()
             .any(|name| split_modifiers(name).0.split(':').next() == Some("native"))

@@ -5,9 +5,11 @@
 pub(crate) mod aarch64;
 pub(crate) mod amdgpu;
 pub(crate) mod arm;
+pub(crate) mod gcc;
 mod machine;
 mod modifiers;
 pub(crate) mod riscv;
+pub(crate) mod rust;
 mod subtarget;
 mod triple;
 pub(crate) mod x86;
@@ -18,7 +20,7 @@ pub(crate) use subtarget::{FunctionTarget, Subtarget};
 pub(crate) use triple::Triple;
 
 use crate::Toolchain;
-use crate::summary::{ElfSummary, InstructionSet};
+use crate::summary::{AssumptionsByInput, Body, InstructionSet, Module};
 use crate::tables::BackEnd;
 
 /// A target that has rules.
@@ -71,20 +73,29 @@ impl Target {
         }
     }
 
-    /// As [`Target::abi`], for an object.
-    pub(crate) fn elf_abi(self, elf: &ElfSummary) -> &'static str {
-        match (self, elf.os_abi) {
-            (Self::Aarch64, _) => "aapcs",
-            (Self::Amdgcn | Self::R600, 64) => "amdhsa",
-            (Self::Amdgcn | Self::R600, 65) => "amdpal",
-            (Self::Amdgcn | Self::R600, 66) => "mesa3d",
-            (Self::Amdgcn | Self::R600, _) => "unknown",
-            (Self::Arm, _) => arm::Tags::of(elf).abi(),
-            (Self::I386, _) => "sysv",
-            (Self::Riscv(_), _) => "",
-            (Self::X86_64, _) if elf.is_64_bit => "sysv",
-            (Self::X86_64, _) => "x32",
-        }
+    /// As [`Target::abi`], for a module; `None` where it fits any.
+    pub(crate) fn abi_of<'a>(
+        self,
+        module: Module<'a>,
+        assumptions: AssumptionsByInput,
+    ) -> Option<&'a str> {
+        Some(match (self, &module.summary.body) {
+            (Self::Arm, _) => match arm::float_convention(module, assumptions)? {
+                arm::Tags::VFP_REGISTERS => arm::HARD_FLOAT_ABI,
+                _ => arm::SOFT_FLOAT_ABI,
+            },
+            (_, Body::Ir(ir)) => self.abi(&Triple::parse(&ir.triple)),
+            (Self::Aarch64, Body::Elf(_)) => "aapcs",
+            (Self::Amdgcn | Self::R600, Body::Elf(elf)) => match elf.os_abi {
+                64 => "amdhsa",
+                65 => "amdpal",
+                66 => "mesa3d",
+                _ => "unknown",
+            },
+            (Self::Riscv(_), Body::Elf(_)) => return None,
+            (Self::X86_64, Body::Elf(elf)) if !elf.is_64_bit => "x32",
+            (Self::I386 | Self::X86_64, Body::Elf(_)) => "sysv",
+        })
     }
 
     /// `None` for a target whose instructions are not read.

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod dispatched;
+mod foreign;
 mod function_groups;
 mod inline_copies;
 mod instructions;
@@ -212,6 +213,10 @@ fn marking(toolchain: Toolchain, target: Target, elf: &ElfSummary) -> Evidence<'
     let marked = match target {
         Target::Riscv(_) => elf.riscv_arch().map(Evidence::Recorded),
         Target::X86_64 => x86_level(elf).map(Evidence::Processor),
+        // On i386 the lowest level is set for any code with floats.
+        Target::I386 => {
+            (x86_level(elf).filter(|&level| level != x86::LEVELS[0])).map(Evidence::Processor)
+        }
         Target::Amdgcn | Target::R600 => {
             amdgpu::processor_in(toolchain, elf.flags).map(Evidence::Processor)
         }
@@ -221,7 +226,7 @@ fn marking(toolchain: Toolchain, target: Target, elf: &ElfSummary) -> Evidence<'
                 .filter(|_| elf.has_code)
                 .map(|all| Evidence::Common(all & target.requirable_features(toolchain)))
         }
-        Target::Aarch64 | Target::I386 => None,
+        Target::Aarch64 => None,
     };
     marked.unwrap_or(Evidence::Unmarked {
         has_code: (elf.has_code && target.instruction_set().is_none())

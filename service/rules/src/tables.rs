@@ -12,18 +12,21 @@ use std::sync::LazyLock;
 
 pub(crate) use back_end::BackEnd;
 pub(crate) use feature_set::{FeatureSet, Flag, Vocabulary};
+use rows::Row;
 pub(crate) use rows::Rows;
 
 /// The size of the largest vocabulary of any release.
 const MOST_NAMES: usize = include!("tables/generated/most_names.rs");
 
-static AARCH64: &str = include_str!("tables/generated/aarch64.txt");
-static AMDGCN: &str = include_str!("tables/generated/amdgcn.txt");
-static ARM: &str = include_str!("tables/generated/arm.txt");
-static CALLS: &str = include_str!("tables/generated/calls.txt");
-static R600: &str = include_str!("tables/generated/r600.txt");
-static RISCV: &str = include_str!("tables/generated/riscv.txt");
-static X86: &str = include_str!("tables/generated/x86.txt");
+type Table = LazyLock<Vec<Row>>;
+
+static AARCH64: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/aarch64.txt")));
+static AMDGCN: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/amdgcn.txt")));
+static ARM: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/arm.txt")));
+static CALLS: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/calls.txt")));
+static R600: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/r600.txt")));
+static RISCV: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/riscv.txt")));
+static X86: Table = LazyLock::new(|| Row::all(include_str!("tables/generated/x86.txt")));
 pub(crate) static RUST_TARGETS: &str = include_str!("tables/generated/rustc.txt");
 
 /// The tables of one release.
@@ -44,15 +47,15 @@ pub(crate) struct Tables {
 impl Tables {
     pub(crate) const fn of<const MAJOR: u32>() -> Self {
         Self {
-            aarch64: LazyLock::new(|| BackEnd::new(Rows::new(AARCH64, MAJOR))),
-            amdgcn: LazyLock::new(|| BackEnd::new(Rows::new(AMDGCN, MAJOR))),
-            arm: LazyLock::new(|| BackEnd::new(Rows::new(ARM, MAJOR))),
-            r600: LazyLock::new(|| BackEnd::new(Rows::new(R600, MAJOR))),
-            riscv: LazyLock::new(|| BackEnd::new(Rows::new(RISCV, MAJOR))),
-            x86: LazyLock::new(|| BackEnd::new(Rows::new(X86, MAJOR))),
-            isa: LazyLock::new(|| IsaTable::new(&Rows::new(RISCV, MAJOR))),
+            aarch64: LazyLock::new(|| BackEnd::new(Rows::new(&AARCH64, MAJOR))),
+            amdgcn: LazyLock::new(|| BackEnd::new(Rows::new(&AMDGCN, MAJOR))),
+            arm: LazyLock::new(|| BackEnd::new(Rows::new(&ARM, MAJOR))),
+            r600: LazyLock::new(|| BackEnd::new(Rows::new(&R600, MAJOR))),
+            riscv: LazyLock::new(|| BackEnd::new(Rows::new(&RISCV, MAJOR))),
+            x86: LazyLock::new(|| BackEnd::new(Rows::new(&X86, MAJOR))),
+            isa: LazyLock::new(|| IsaTable::new(Rows::new(&RISCV, MAJOR))),
             gpus: LazyLock::new(|| Gpu::all(MAJOR)),
-            calls: LazyLock::new(|| Rows::new(CALLS, MAJOR)),
+            calls: LazyLock::new(|| Rows::new(&CALLS, MAJOR)),
         }
     }
 }
@@ -67,24 +70,28 @@ pub(crate) struct IsaTable {
 }
 
 impl IsaTable {
-    fn new(rows: &Rows) -> Self {
+    fn new(rows: Rows) -> Self {
         let vocabulary = Vocabulary::new(rows, "extension");
-        let features = Vec::from_iter(rows.names("feature"));
         let experimental = vocabulary.set_of(rows.values("experimental", "all"));
-        let extensions = vocabulary.all().iter().enumerate().map(|(at, name)| {
-            let is_experimental = experimental.contains(at);
-            let feature = [if is_experimental { "experimental-" } else { "" }, name].concat();
-            let version = rows.value("version", name).and_then(Version::parse);
+        let versions = rows.entries("version").enumerate();
+        let mut extensions = Vec::from_iter(versions.map(|(at, (_, mut values))| {
             Extension {
-                version: version.expect("the generator gives each extension a version"),
-                feature: features.binary_search(&&*feature).ok(),
-                is_experimental,
+                version: (values.next().and_then(Version::parse))
+                    .expect("the generator gives each extension a version"),
+                feature: None,
+                is_experimental: experimental.contains(at),
             }
-        });
+        }));
+        for (at, feature) in rows.names("feature").enumerate() {
+            let name = feature.strip_prefix("experimental-").unwrap_or(feature);
+            if let Some(extension) = vocabulary.position(name) {
+                extensions[extension].feature = Some(at);
+            }
+        }
         let profiles = rows.names("profile");
         let profiles = profiles.filter_map(|name| Some((name, rows.value("profile", name)?)));
         Self {
-            extensions: extensions.collect(),
+            extensions,
             profiles: profiles.collect(),
             vocabulary,
         }
@@ -127,7 +134,7 @@ pub(crate) struct Gpu {
 impl Gpu {
     fn all(major: u32) -> Vec<Self> {
         let mut gpus = Vec::new();
-        for rows in [AMDGCN, R600].map(|table| Rows::new(table, major)) {
+        for rows in [&AMDGCN, &R600].map(|table| Rows::new(table, major)) {
             gpus.extend(rows.names("gpu-number").filter_map(|name| {
                 let digits = rows.value("gpu-number", name)?.strip_prefix("0x")?;
                 Some(Self {

@@ -25,6 +25,14 @@ pub enum Toolchain {
 }
 
 impl Toolchain {
+    /// `None` for a number that is no release of LLVM.
+    pub fn of_major(major: u32) -> Option<Self> {
+        let known = Self::ALL.into_iter().find(|known| known.major() == major);
+        MAJORS
+            .contains(&major)
+            .then(|| known.unwrap_or(Self::WithoutTables(major)))
+    }
+
     /// The releases that have tables, newest first.
     pub const ALL: [Self; 5] = [
         Self::Llvm22,
@@ -105,6 +113,8 @@ pub(crate) struct Release {
     pub(crate) links_aarch64_attributes: bool,
     /// AVX-512 brings the separate feature `evex512` unless a flag names that.
     pub(crate) adds_evex512: bool,
+    /// From Armv8.6 on, clang adds `f32mm` to `sve`.
+    pub(crate) adds_f32mm_to_sve: bool,
     /// An AMDGCN target without a wavefront size gets that of its generation.
     pub(crate) adds_a_wave_size: bool,
     /// An AMDGCN target with both wavefront sizes keeps one, and one without features gets a generation.
@@ -150,6 +160,7 @@ static LLVM_18: Release = Release {
     links_riscv_notes: false,
     links_aarch64_attributes: false,
     adds_evex512: true,
+    adds_f32mm_to_sve: true,
     adds_a_wave_size: false,
     keeps_one_wave_size: false,
     versions_generic_gpus: false,
@@ -171,6 +182,7 @@ static LLVM_19: Release = Release {
     orders_single_letters: false,
     links_atomic_abi: true,
     links_pauth_abi: true,
+    adds_f32mm_to_sve: false,
     defaults_every_gpu_to_wave32: true,
     new_sme_state: &["aarch64_new_za"],
     ..LLVM_18
@@ -237,16 +249,14 @@ impl FromStr for Toolchain {
         let major = name
             .strip_prefix("llvm-")
             .and_then(|digits| digits.parse().ok());
-        let Some(major) = major.filter(|major| MAJORS.contains(major)) else {
+        major.and_then(Self::of_major).ok_or_else(|| {
             let names = Text::join(Self::ALL, ", ");
-            return Err(Refusal::request(text![
+            Refusal::request(text![
                 "unknown toolchain ",
                 quoted(name),
                 "; known are ",
                 names
-            ]));
-        };
-        let known = Self::ALL.into_iter().find(|known| known.major() == major);
-        Ok(known.unwrap_or(Self::WithoutTables(major)))
+            ])
+        })
     }
 }

@@ -193,7 +193,7 @@ fn fingerprints_are_equal_for_spellings_and_differ_otherwise() {
         ],
         &["thumbv7em-none-eabihf cpu=cortex-m4"],
         &["x86_64 cpu=haswell", "x86_64 cpu=core-avx2"],
-        &["aarch64 cpu=apple-m1", "arm64 cpu=apple-a14"],
+        &["aarch64 cpu=apple-a7", "arm64 cpu=cyclone"],
         &["aarch64 cpu=cortex-a76"],
         &["aarch64 cpu=cortex-a76ae"],
         &["amdgcn--amdhsa cpu=fiji", "amdgcn--amdhsa cpu=gfx803"],

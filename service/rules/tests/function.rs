@@ -201,7 +201,7 @@ fn attributes_decide_whether_a_callee_inlines() {
         (GPU, "cpu=gfx900", "cpu=gfx900 amdgpu-ieee=false", "no mode-mismatch"),
         (GPU, "cpu=gfx1200", "cpu=gfx1200 amdgpu-ieee=false", "yes"),
         (ARM, "sign-return-address=all", "", "no mode-mismatch"),
-        (ARM, "", "aarch64_new_za", "no mode-mismatch"),
+        (ARM, "", "aarch64_new_za aarch64_pstate_za_new", "no mode-mismatch"),
         (X86, "all=preserve-sign", "all=dynamic", "yes"),
         (X86, "all=dynamic", "", "no denormal-mismatch"),
         (X86, "f32=preserve-sign", "strictfp", "no denormal-mismatch strictfp"),

@@ -4,7 +4,7 @@ mod modules;
 mod mutate;
 
 use modules::*;
-use subtarget_rules::Toolchain::{self, Llvm22};
+use subtarget_rules::Toolchain::{self, Llvm19, Llvm20, Llvm21, Llvm22};
 use subtarget_rules::check::merge::Merged;
 use subtarget_rules::summary::{Function, FunctionTable, ModuleSummary};
 use subtarget_rules::{Code, is_sound};
@@ -16,10 +16,10 @@ fn merged<'a>(files: &'a [ModuleSummary], baseline: &str) -> Merged<'a> {
     merge(Llvm22, files, baseline).unwrap()
 }
 
-/// Checks files, a baseline and the diagnostics under both toolchains.
+/// Checks files, a baseline and the diagnostics under each release with generic GPUs.
 fn check(cases: Vec<(Vec<ModuleSummary>, &str, &str)>) {
     for (number, (files, baseline, expected)) in cases.iter().enumerate() {
-        for toolchain in Toolchain::ALL {
+        for toolchain in [Llvm19, Llvm20, Llvm21, Llvm22] {
             let merged = merge(toolchain, files, baseline).unwrap();
             assert_eq!(
                 verdicts(&merged.diagnostics).join("; "),
@@ -142,7 +142,7 @@ fn the_program_needs_the_union_though_the_linker_records_less() {
     );
     assert_eq!(
         render(found.help.clone()),
-        "rebuild a with -march=rv64i, or raise the baseline"
+        "rebuild a with -march=rv64i, or raise the baseline to rv64im"
     );
 }
 

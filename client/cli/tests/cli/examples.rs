@@ -239,8 +239,13 @@ fn each_commands_help_begins_as_the_list_describes_it() {
 
 #[test]
 fn the_version_names_the_toolchains_and_the_store_format() {
-    run(examples(), "subtarget --version")
-        .expect(0, &["toolchains: llvm-22, llvm-19", "store format: 2"]);
+    run(examples(), "subtarget --version").expect(
+        0,
+        &[
+            "toolchains: llvm-22, llvm-21, llvm-20, llvm-19, llvm-18",
+            "store format: 2",
+        ],
+    );
 }
 
 #[test]

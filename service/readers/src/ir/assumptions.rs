@@ -61,7 +61,8 @@ pub(crate) struct Header {
 #[derive(Default)]
 pub(crate) struct AssumptionsBuilder {
     record: Assumptions,
-    has_definitions: bool,
+    /// For each [`CallRole`], the convention of its functions, or `Default` where they differ.
+    conventions: [Option<CallConvention>; 3],
 }
 
 impl AssumptionsBuilder {
@@ -84,19 +85,21 @@ impl AssumptionsBuilder {
             Linkage::Weak => CallRole::WeakDefined,
             _ => CallRole::Defined,
         };
-        if role != CallRole::Declared {
-            let is_first = !std::mem::replace(&mut self.has_definitions, true);
-            self.record.is_all_vfp =
-                (is_first || self.record.is_all_vfp) && header.convention == ARM_AAPCS_VFP;
+        let convention = match header.convention {
+            ARM_APCS | ARM_AAPCS => CallConvention::ArmCore,
+            ARM_AAPCS_VFP => CallConvention::ArmVfp,
+            _ => CallConvention::Default,
+        };
+        let shared = self.conventions[role as usize].get_or_insert(convention);
+        if *shared != convention {
+            *shared = CallConvention::Default;
         }
         let all = header.parameters.and(header.result);
         let shape = CallShape {
             role,
-            convention: match header.convention {
-                _ if header.is_variadic => CallConvention::ArmCore,
-                ARM_APCS | ARM_AAPCS => CallConvention::ArmCore,
-                ARM_AAPCS_VFP => CallConvention::ArmVfp,
-                _ => CallConvention::Default,
+            convention: match header.is_variadic {
+                true => CallConvention::ArmCore,
+                false => convention,
             },
             takes_floats: header.parameters.has_floats,
             returns_floats: header.result.has_floats,
@@ -134,6 +137,11 @@ impl AssumptionsBuilder {
     }
 
     pub(crate) fn finish(self) -> Assumptions {
-        self.record
+        // A compiler's own helpers are weak or only declared, and may follow another convention.
+        let convention = self.conventions.into_iter().flatten().next_back();
+        Assumptions {
+            convention: convention.unwrap_or_default(),
+            ..self.record
+        }
     }
 }

@@ -12,6 +12,10 @@ use crate::{Refusal, Toolchain, text};
 use options::Options;
 pub use options::target_options;
 
+/// A word of an expansion may go on from this with a list such as `+avx,-fma`: the switches that
+/// GCC reports as on and off.
+pub const FEATURE_STATES: &str = "--feature-states=";
+
 const DRIVER_NAMES: [&str; 6] = ["-clang", "-gcc", "-g++", "-gfortran", "-cc", "-c++"];
 
 /// `default_triple` is what the compiler builds for unless it is told otherwise. `expansion` is
@@ -69,7 +73,7 @@ pub(super) fn read<'a>(
         Target::Amdgcn | Target::R600 => targets::amdgpu(&mut options, &mut spelling),
         Target::Arm => targets::arm(toolchain, &mut options, &mut spelling),
         Target::I386 | Target::X86_64 => x86::read(toolchain, &mut options, &mut spelling),
-        Target::Riscv(_) => targets::riscv(&mut options, &mut spelling),
+        Target::Riscv(_) => targets::riscv(toolchain, &mut options, &mut spelling),
     }
     if is_cc1 {
         spelling = Spelling {
@@ -86,7 +90,7 @@ pub(super) fn read<'a>(
         read_cc1(target, &options.for_cc1, &mut spelling);
     }
     if matches!(target, Target::I386 | Target::X86_64) {
-        x86::settle(toolchain, &mut spelling);
+        x86::settle(toolchain, &mut spelling, expansion);
     }
     spelling.options.extend(options.into_rest());
     Ok(spelling)

@@ -3,7 +3,7 @@
 use super::spelling::{Defaults, Spelling};
 use super::{Fatal, Resolver};
 use crate::arch::arm::{self, ArchName};
-use crate::arch::{Target, Triple, split_modifiers};
+use crate::arch::{Target, Triple, gcc, split_modifiers};
 use crate::tables::{FeatureSet, Flag};
 use crate::wording::{did_you_mean, listed, quoted};
 use crate::{Code, Diagnostic, Toolchain, text};
@@ -17,12 +17,17 @@ pub(super) fn arm_triple(toolchain: Toolchain, spelling: &Spelling) -> String {
     let sources = [&spelling.cpu, &spelling.arch, triple.arch()].map(|it| split_modifiers(it).0);
     let known = sources
         .iter()
-        .find_map(|name| arm::architecture_of(back_end, name));
+        .find_map(|name| arm::architecture_of(back_end, gcc::processor(name)));
     if let Some(version) = known.and_then(|known| known.strip_prefix("arm")) {
         name.version = version;
         name.is_thumb |= version.contains("-m");
     }
     triple.with_arch(&name.spelled()).to_string()
+}
+
+fn is_arms_own(name: &str) -> bool {
+    let families = ["arm", "cortex-", "neoverse-"];
+    families.iter().any(|family| name.starts_with(family))
 }
 
 impl<'a> Resolver<'a> {
@@ -33,6 +38,9 @@ impl<'a> Resolver<'a> {
         let vocabulary = &back_end.features;
         let (mut cpu, cpu_modifiers) = split_modifiers(&spelling.cpu);
         let (mut arch, arch_modifiers) = split_modifiers(&spelling.arch);
+        if spelling.defaults == Defaults::Gcc {
+            cpu = gcc::processor(cpu);
+        }
         let is_x86 = matches!(target, Target::I386 | Target::X86_64);
         if is_x86 && cpu.is_empty() && back_end.processor(arch).is_some() {
             cpu = std::mem::take(&mut arch);
@@ -59,9 +67,14 @@ impl<'a> Resolver<'a> {
             _ => cpu,
         };
         let mut features = self.with_defaults(before, base);
+        let is_guess = spelling.defaults == Defaults::Gcc && arch.is_empty() && !is_arms_own(base);
         let mut unknown = Vec::new();
         for modifier in modifiers {
             match target.modified(toolchain, base, features, modifier) {
+                // GCC's tables are not at hand, and there the modifier may change something.
+                Some(same) if same == features && is_guess => {
+                    self.options.push(format!("+{modifier}"));
+                }
                 Some(modified) => features = modified,
                 None => unknown.push(modifier),
             }
@@ -95,7 +108,7 @@ impl<'a> Resolver<'a> {
             if starts_bare {
                 features = arm::without_unit(back_end, features);
             }
-            // For GCC these are options of Armv8.0 and Armv8.4, and no part of them.
+            // For GCC `dotprod` comes only with a unit, and `crc` is an option of Armv8.0.
             if *defaults == Defaults::Gcc && is_architecture {
                 features = back_end.features.disable(features, &["dotprod"]);
                 if !back_end.features.has(features, "v8.1a") {
@@ -109,10 +122,7 @@ impl<'a> Resolver<'a> {
                 .unwrap_or_default();
         }
         // Arm's own cores are sold with and without cryptography, and GCC assumes that it is absent.
-        let is_arms_own = ["cortex-", "neoverse-", "armv"]
-            .iter()
-            .any(|start| base.starts_with(start));
-        if *defaults == Defaults::Gcc && is_arms_own {
+        if *defaults == Defaults::Gcc && is_arms_own(base) {
             features = back_end.features.disable(features, &["aes", "sha2", "sm4"]);
         }
         features

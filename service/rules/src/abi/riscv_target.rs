@@ -1,8 +1,8 @@
 //! The part of resolving a target that only RISC-V has: ISA strings, widths and a choice of ABIs.
 
 use super::{Fatal, Resolver, TargetAbi};
+use crate::arch::Subtarget;
 use crate::arch::riscv::{Abi, Convention, Isa, Xlen};
-use crate::arch::{Subtarget, split_modifiers};
 use crate::tables::Flag;
 use crate::wording::{listed, quoted};
 use crate::{Code, Diagnostic, Severity, Text, text};
@@ -33,7 +33,7 @@ impl Resolver<'_> {
     }
 
     fn arch_flags(&self, xlen: Xlen) -> Result<Vec<Flag<'static>>, Fatal> {
-        let (arch, _) = split_modifiers(&self.spelling.arch);
+        let arch = &self.spelling.arch;
         if arch.is_empty() {
             return Ok(Vec::new());
         }

@@ -1,6 +1,7 @@
 //! One form for a target, however it was asked for.
 
-use super::{Query, compiler, rust};
+use super::{Query, compiler};
+use crate::arch::rust::{RustTarget, STATIC_RUNTIME};
 use crate::tables::Flag;
 use crate::{Refusal, Toolchain, text};
 
@@ -35,16 +36,30 @@ pub(super) struct Spelling<'a> {
     pub(super) options: Vec<String>,
 }
 
+impl From<RustTarget> for Spelling<'_> {
+    fn from(target: RustTarget) -> Self {
+        Self {
+            triple: target.triple,
+            cpu: target.cpu.to_owned(),
+            abi: target.abi,
+            closes_isa: true,
+            is_static_by_default: Some(target.flags.iter().any(|flag| flag.name == STATIC_RUNTIME)),
+            flags: target.flags,
+            ..Self::default()
+        }
+    }
+}
+
 impl<'a> Spelling<'a> {
     pub(super) fn of(toolchain: Toolchain, query: &Query<'a>) -> Result<Self, Refusal> {
         let [triple, cpu, arch, abi] =
             [query.triple, query.cpu, query.arch, query.abi].map(str::trim_ascii);
         let mut spelling = if query.command.is_empty() {
-            let mut spelling = rust::target_unknown_to_llvm(triple, arch.is_empty())
-                .unwrap_or_else(|| Self {
-                    triple: triple.to_owned(),
-                    ..Self::default()
-                });
+            let mut spelling = match RustTarget::unknown_to_llvm(triple) {
+                Some(target) if arch.is_empty() => target.into(),
+                Some(target) => Self::of_triple(&target.triple),
+                None => Self::of_triple(triple),
+            };
             if !cpu.is_empty() {
                 spelling.cpu = cpu.to_owned();
             }
@@ -65,6 +80,13 @@ impl<'a> Spelling<'a> {
             .iter()
             .for_each(|list| spelling.add_flags(list));
         Ok(spelling)
+    }
+
+    pub(super) fn of_triple(triple: &str) -> Self {
+        Self {
+            triple: triple.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn add_flags(&mut self, list: &'a str) {

@@ -1,7 +1,8 @@
 //! AArch64.
 
-use super::Triple;
-use crate::tables::{BackEnd, FeatureSet, Vocabulary};
+use super::{Target, Triple};
+use crate::Toolchain;
+use crate::tables::{BackEnd, FeatureSet};
 
 /// `crypto` is another name for `aes` and `sha2`, which processors list instead.
 pub(super) const NOT_REQUIREMENTS: &[&str] = &["crypto"];
@@ -53,7 +54,6 @@ pub(super) fn modified(
         "crypto" if has("v8.4a") => vocabulary.enable(features, &["crypto", "sha3", "sm4"]),
         "nocrypto" => vocabulary.disable(features, &["aes", "sha2", "sm4"]),
         "fp16" if has("v8.4a") && !has("v9a") => vocabulary.enable(features, &["fp16fml"]),
-
         _ if let Some(name) = feature(modifier) => vocabulary.enable(features, &[name]),
         _ => vocabulary.disable(features, &[feature(modifier.strip_prefix("no")?)?]),
     })
@@ -72,7 +72,8 @@ pub(crate) fn sve_bits(cpu: &str) -> Option<u32> {
 
 /// Adds the names that hold in fact. From Armv8.4 on, clang takes two to mean more than the back
 /// end does, and `sve2-X` has become short for `sve2` with `sve-X`.
-pub(super) fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureSet) -> FeatureSet {
+pub(super) fn with_wider_meanings(toolchain: Toolchain, mut offered: FeatureSet) -> FeatureSet {
+    let vocabulary = &Target::Aarch64.back_end(toolchain).features;
     let given = offered;
     let has = |name| vocabulary.has(given, name);
     if has("v8.4a") && has("crypto") {
@@ -80,6 +81,9 @@ pub(super) fn with_wider_meanings(vocabulary: &Vocabulary, mut offered: FeatureS
     }
     if has("v8.4a") && has("fullfp16") && !has("v9a") {
         offered |= vocabulary.set(&["fp16fml"]);
+    }
+    if toolchain.release().adds_f32mm_to_sve && has("v8.6a") && has("sve") {
+        offered |= vocabulary.set(&["f32mm"]);
     }
     for (short, part) in SVE2_SHORTHANDS {
         if has("sve2") && has(part) {

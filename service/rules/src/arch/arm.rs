@@ -6,7 +6,7 @@ pub(crate) use tags::{Tags, tag};
 
 use super::{FunctionTarget, Target, Triple, split_modifiers};
 use crate::Toolchain;
-use crate::summary::{AssumptionsByInput, Module};
+use crate::summary::{AssumptionsByInput, Body, CallConvention, Module};
 use crate::tables::{BackEnd, FeatureSet, Vocabulary};
 
 pub(crate) const SOFT_FLOAT_ABI: &str = "aapcs";
@@ -60,6 +60,26 @@ pub(super) fn abi(triple: &Triple) -> &'static str {
         HARD_FLOAT_ABI
     } else {
         SOFT_FLOAT_ABI
+    }
+}
+
+/// Where a module's code passes floats, as a value of `Tag_ABI_VFP_args`; `None` if it fits any.
+pub(crate) fn float_convention(module: Module, assumptions: AssumptionsByInput) -> Option<u64> {
+    let ir = match &module.summary.body {
+        Body::Elf(elf) => return Tags::of(elf).float_convention(),
+        Body::Ir(ir) => ir,
+    };
+    let marked = assumptions.of(module).map(|it| it.convention);
+    match (
+        marked.unwrap_or_default(),
+        is_hard_float(&Triple::parse(&ir.triple)),
+    ) {
+        _ if ir.groups.is_empty() => None,
+        // Where the triple has no "eabi" to change, clang marks each function instead.
+        (CallConvention::ArmVfp, _) | (CallConvention::Default, true) => Some(Tags::VFP_REGISTERS),
+        // Run-time helpers are marked so, and their callers know it.
+        (CallConvention::ArmCore, true) => None,
+        (CallConvention::ArmCore | CallConvention::Default, false) => Some(Tags::CORE_REGISTERS),
     }
 }
 
@@ -228,6 +248,7 @@ pub(super) fn modified(
     let add = |names: &[&str]| Some(vocabulary.enable(features, names));
     let remove = |names: &[&str]| Some(vocabulary.disable(features, names));
     match modifier {
+        "simd" if vocabulary.has(features, "v8.4a") => add(&["dotprod", "fp-armv8", "neon"]),
         _ if UNIT_MODIFIERS.contains(&modifier) => {
             Some(features | back_end.listed("fpu", unit_of(architecture, modifier))?)
         }

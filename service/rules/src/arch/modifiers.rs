@@ -1,6 +1,7 @@
 //! Processors and architectures with additions, such as `cortex-a72+nocrypto` and `armv8.2-a+sve`.
 
-use super::{Target, aarch64, arm};
+use super::rust::{self, RustTarget};
+use super::{Target, aarch64, arm, gcc};
 use crate::tables::FeatureSet;
 use crate::wording::{did_you_mean, quoted};
 use crate::{Text, Toolchain, text};
@@ -36,24 +37,29 @@ impl Target {
     ) -> Option<FeatureSet> {
         let back_end = self.back_end(toolchain);
         let vocabulary = &back_end.features;
-        let known = |name| vocabulary.position(name).map(|_| name);
-        let by_feature_name = || match known(modifier) {
-            Some(name) => Some(vocabulary.enable(features, &[name])),
-            None => Some(vocabulary.disable(features, &[known(modifier.strip_prefix("no")?)?])),
+        let named = |name| match vocabulary.position(name) {
+            Some(at) => Some(FeatureSet::from_iter([at])),
+            None => rust::features(self, vocabulary, name),
+        };
+        let by_feature_name = || match named(modifier) {
+            Some(added) => Some(features | vocabulary.with_implied(added)),
+            None => Some(features - vocabulary.with_implying(named(modifier.strip_prefix("no")?)?)),
         };
         let own = match self {
             Self::Aarch64 => aarch64::modified(back_end, features, modifier),
             Self::Arm => arm::modified(back_end, base, features, modifier),
             Self::Amdgcn | Self::I386 | Self::R600 | Self::Riscv(_) | Self::X86_64 => None,
         };
-        // The back end's own names serve everywhere, since findings print those.
+        // Rust's names serve everywhere, and so do the back end's, which findings print.
         own.or_else(by_feature_name)
     }
 
-    /// All that code built for a processor or an architecture, with its modifiers, may use.
+    /// All that code may use that is built for a processor, an architecture or one of rustc's
+    /// targets, with any modifiers.
     pub(crate) fn offered_by(self, toolchain: Toolchain, name: &str) -> Result<FeatureSet, Text> {
         let back_end = self.back_end(toolchain);
         let (base, modifiers) = split_modifiers(name);
+        let base = gcc::processor(base);
         let architecture = || match self {
             Self::Arm => arm::offered_by_architecture(back_end, name),
             _ => self.architecture(toolchain, base),
@@ -61,6 +67,7 @@ impl Target {
         let mut offered = back_end
             .offered_by(base)
             .or_else(architecture)
+            .or_else(|| RustTarget::listed(base)?.offered(toolchain, self))
             .ok_or_else(|| {
                 let processors = back_end.processor_names().iter().copied();
                 let mut architectures = back_end.rows.names("architecture").peekable();
@@ -87,16 +94,16 @@ impl Target {
                 })?;
         }
         if self == Self::Aarch64 {
-            offered = aarch64::with_wider_meanings(&back_end.features, offered);
+            offered = aarch64::with_wider_meanings(toolchain, offered);
         }
         Ok(offered)
     }
 
     /// The modifier that adds a feature.
     pub(crate) fn modifier_for(self, toolchain: Toolchain, feature: &'static str) -> &'static str {
-        let rows = &self.back_end(toolchain).rows;
-        let mut modifiers = rows.names("modifier");
-        let own = modifiers.find(|name| rows.value("modifier", name) == Some(feature));
+        let rows = self.back_end(toolchain).rows;
+        let mut modifiers = rows.entries("modifier");
+        let own = modifiers.find_map(|(name, mut own)| (own.next()? == feature).then_some(name));
         own.unwrap_or(feature)
     }
 }

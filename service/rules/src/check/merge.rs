@@ -1,14 +1,14 @@
 //! What a program linked from some modules needs, who needs it, and whether the modules fit.
 
 use super::analysis::{Analysis, common_machine, modules_of, only_empty_archives, ranked};
-use crate::arch::{Target, Triple};
+use crate::arch::Target;
 use crate::finding::{Blame, Finding};
 use crate::linker::output::Output;
 use crate::needs::{Baseline, Loaded, Needs, Part, Product, Unit, Usage};
 pub use crate::needs::{Dispatched, Lowest, Override, Overrides, Requirement};
 use crate::ordered::OrderedMap;
 use crate::summary::{
-    AssumptionsByInput, Body, CodeSource, Extensions, FileSummary, Module, NameTable, Symbols,
+    AssumptionsByInput, CodeSource, Extensions, FileSummary, Module, NameTable, Symbols,
 };
 use crate::wording::{USES, shortened};
 use crate::{Code, Diagnostic, Refusal, Severity, Toolchain, text};
@@ -56,6 +56,7 @@ pub fn merge<'a>(
 ) -> Result<Merged<'a>, Refusal> {
     let files = &Vec::from_iter(inputs.iter().map(|input| input.summary));
     let only = |diagnostic| {
+        Baseline::require_known(toolchain, baseline)?;
         Ok(Merged {
             diagnostics: vec![diagnostic],
             ..Merged::default()
@@ -66,7 +67,10 @@ pub fn merge<'a>(
     }
     let modules = &modules_of(files);
     let analysis = match common_machine(modules, Blame::Minority)? {
-        Ok(machine) => Analysis::of_all(toolchain, machine, modules, assumptions)?,
+        Ok(machine) => match Baseline::excludes(toolchain, baseline, machine, modules)? {
+            Some(error) => return only(error.diagnostic),
+            None => Analysis::of_all(toolchain, machine, modules, assumptions)?,
+        },
         Err(mismatch) => return only(mismatch.diagnostic),
     };
     let target = analysis.target;
@@ -86,7 +90,7 @@ pub fn merge<'a>(
         | Target::I386
         | Target::R600
         | Target::X86_64 => {
-            merged.abi = system_abi(target, modules, &mut output.findings).to_owned()
+            merged.abi = system_abi(&analysis, modules, &mut output.findings).to_owned()
         }
     }
     let mut findings = output.findings;
@@ -197,27 +201,31 @@ fn merge_riscv<'a>(needs: &Needs<'a>, output: &mut Output<'a>, merged: &mut Merg
 
 /// The ABI that the modules' system decides.
 fn system_abi<'a>(
-    target: Target,
+    analysis: &Analysis<'a>,
     modules: &[Module<'a>],
     findings: &mut Vec<Finding<'a>>,
 ) -> &'a str {
+    let target = analysis.target;
     let mut by_triple = OrderedMap::default();
-    let each = modules.iter().map(|&module| match &module.summary.body {
-        Body::Elf(elf) => (module, target.elf_abi(elf)),
-        Body::Ir(ir) => (
-            module,
-            *by_triple
-                .entry(&ir.triple)
-                .or_insert_with(|| target.abi(&Triple::parse(&ir.triple))),
-        ),
+    let each = modules.iter().filter_map(|&module| {
+        let abi = || target.abi_of(module, analysis.assumptions);
+        // Only on Arm does more than the triple of IR have a say.
+        match module.ir().filter(|_| target != Target::Arm) {
+            Some(ir) => *by_triple.entry(&ir.triple).or_insert_with(abi),
+            None => abi(),
+        }
+        .map(|abi| (module, abi))
     });
     let each: Vec<_> = each.collect();
     let first = each.first().map_or("", |&(_, abi)| abi);
     // GPU systems that differ show in the code object version, and libraries serve several.
-
     let Some(clash) = Blame::Minority.clash(each).filter(|_| !target.is_gpu()) else {
         return first;
     };
+    // Merging the build attributes has reported it.
+    if target == Target::Arm {
+        return clash.expected.value;
+    }
     let describe = |abi| text!["the ABI ", shortened(abi)];
     let remedy = text!["with the same --target as the rest"];
     findings.push(clash.error(Code::AbiMismatch, USES, describe, remedy));

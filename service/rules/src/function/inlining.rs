@@ -3,6 +3,7 @@
 use super::denormal::Modes;
 use super::features::{self, Features};
 use super::{STRICTFP, is_true, merging, value};
+use crate::arch::rust::RustTarget;
 use crate::arch::{Target, Triple};
 use crate::summary::Attributes;
 use crate::wording::{listed_up_to, quoted};
@@ -35,7 +36,8 @@ pub fn check_inlining(
     caller: &Attributes,
     callee: &Attributes,
 ) -> Result<Inlining, Refusal> {
-    let triple = Triple::parse(triple);
+    let of_rust = RustTarget::unknown_to_llvm(triple.trim_ascii());
+    let triple = Triple::parse(of_rust.as_ref().map_or(triple, |it| &it.triple));
     let target = triple.target()?;
     let function = |attributes, role: &str| {
         Ok(Function {

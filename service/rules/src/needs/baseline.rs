@@ -1,10 +1,11 @@
 //! Whether modules run on the hardware that a baseline describes.
 
+use super::Needs;
 use super::modes::Modes;
 use super::offer::{self, Offer};
-use super::{Needs, Part, PlannedCode};
 use crate::arch::amdgpu::{self, SETTINGS, abi_version, gpu_flags, has_settings, processor_text};
 use crate::arch::riscv::Isa;
+use crate::arch::rust::RustTarget;
 use crate::arch::{Target, split_modifiers};
 use crate::finding::{Finding, GUARDS_UNCHECKED, sides};
 use crate::summary::Module;
@@ -23,7 +24,7 @@ pub(crate) struct Baseline<'b> {
     /// An AMD GPU, and the settings of its target ID.
     gpu: Option<(&'b str, Vec<Flag<'b>>)>,
     /// The target that the name belongs to, if it is another.
-    foreign: Option<Target>,
+    pub(super) foreign: Option<Target>,
 }
 
 impl<'b> Baseline<'b> {
@@ -55,24 +56,6 @@ impl<'b> Baseline<'b> {
         baseline.map(Some)
     }
 
-    /// Refuses a name that is a baseline for no target.
-    pub(crate) fn require_known(toolchain: Toolchain, name: &'b str) -> Result<(), Refusal> {
-        let name = name.trim_ascii();
-        if name.is_empty() || Self::target_of(toolchain, name).is_some() {
-            return Ok(());
-        }
-        Err(Refusal::request(text![
-            quoted(name),
-            " is not a baseline: it names no processor or architecture"
-        ]))
-    }
-
-    fn target_of(toolchain: Toolchain, name: &'b str) -> Option<Target> {
-        Target::ALL
-            .into_iter()
-            .find(|&target| Self::read(toolchain, target, name).is_ok())
-    }
-
     fn offering(toolchain: Toolchain, target: Target, name: &'b str, offer: Offer) -> Self {
         Self {
             toolchain,
@@ -85,7 +68,7 @@ impl<'b> Baseline<'b> {
         }
     }
 
-    fn read(toolchain: Toolchain, target: Target, name: &'b str) -> Result<Self, Text> {
+    pub(super) fn read(toolchain: Toolchain, target: Target, name: &'b str) -> Result<Self, Text> {
         if name == "native" {
             return Err("it means something else on each worker".into());
         }
@@ -110,71 +93,11 @@ impl<'b> Baseline<'b> {
         features.is_some_and(|features| (features - self.offered).is_empty())
     }
 
-    /// The error for all of `parts`, if the baseline is one of another architecture.
-    pub(super) fn for_another_target<'a>(&self, parts: &[Part<'a>]) -> Option<Finding<'a>> {
-        let has_own = parts.iter().any(|part| !part.is_runtime);
-        let blamed = parts.iter().filter(|part| !(has_own && part.is_runtime));
-        let modules = Vec::from_iter(blamed.map(|part| part.module));
-        modules.first()?;
-        Some(Finding::new(
-            self.foreign_error(subject(&modules, IS))?,
-            modules,
-        ))
-    }
-
-    fn foreign_error(&self, subject: Text) -> Option<Diagnostic> {
-        let [own, other] = [self.target, self.foreign?].map(|target| match target.xlen() {
-            Some(xlen) => xlen.choose("32-bit RISC-V", "64-bit RISC-V"),
-            None => target.name(),
-        });
-        let message = text![
-            subject,
-            " for ",
-            own,
-            ", but the baseline ",
-            shortened(self.name),
-            " is for ",
-            other
-        ];
-        let help = text![
-            "build with a compiler for ",
-            other,
-            ", or choose a baseline for ",
-            own
-        ];
-        Some(Diagnostic::error(Code::ExceedsBaseline, message).with_help(help))
-    }
-
     /// The C library for Arm has routines for Neon, which it chooses at run time.
     pub(super) fn lacks_only_neon(&self, needed: FeatureSet) -> bool {
         let vocabulary = offer::vocabulary(self.toolchain, self.target);
         self.target == Target::Arm
             && (needed - vocabulary.enable(self.offered, &["neon"])).is_empty()
-    }
-
-    /// Judges code that a compiler has yet to generate. `what` says which, in the singular.
-    pub(crate) fn check_planned(&self, planned: &PlannedCode, what: &str) -> Vec<Diagnostic> {
-        if let Some(foreign) = self.foreign_error(text![what, " is"]) {
-            return vec![foreign];
-        }
-        let missing = planned.features - self.offered;
-        let names = listed(offer::vocabulary(self.toolchain, self.target).names(missing));
-        let lacked = (!missing.is_empty()).then(|| {
-            let message = text![
-                what,
-                " needs ",
-                names,
-                ", which the baseline ",
-                shortened(self.name),
-                " lacks"
-            ];
-            Diagnostic::error(Code::ExceedsBaseline, message)
-                .with_help(text!["compile", self.remedy(missing)])
-        });
-        let misfit = self
-            .misfit(planned.modes)
-            .map(|misfit| misfit.diagnostic(text![what, " needs"]));
-        lacked.into_iter().chain(misfit).collect()
     }
 
     fn misfits<'a>(&self, needs: &Needs<'a>, bound: &[(Module<'a>, usize)]) -> Vec<Finding<'a>> {
@@ -354,6 +277,9 @@ impl<'b> Baseline<'b> {
 
     /// The compiler's option that builds for this baseline.
     pub(super) fn option(&self) -> Text {
+        if RustTarget::listed(self.name).is_some() {
+            return text!["--target ", self.name];
+        }
         let is_march = match self.target {
             Target::I386 | Target::X86_64 => {
                 let (cpu, modifiers) = split_modifiers(self.name);
@@ -371,7 +297,7 @@ impl<'b> Baseline<'b> {
     }
 
     /// What follows "rebuild a.o", given the features that the baseline lacks.
-    fn remedy(&self, missing: FeatureSet) -> Text {
+    pub(super) fn remedy(&self, missing: FeatureSet) -> Text {
         let raised = offer::raised(self.toolchain, self.target, self.name, missing);
         text![
             " with ",

@@ -2,7 +2,7 @@
 
 use super::{Baseline, offer};
 use crate::arch::riscv::EF_RVC;
-use crate::arch::{Target, aarch64, arm, split_modifiers};
+use crate::arch::{Target, aarch64, arm, gcc, split_modifiers};
 use crate::summary::{AssumptionsByInput, Module, VectorLengths};
 use crate::wording::shortened;
 use crate::{Code, Diagnostic, Text, Toolchain, text};
@@ -97,13 +97,15 @@ impl Baseline<'_> {
             _ if least == most => text![least],
             _ => text![least, " to ", most],
         };
-        let own = aarch64::sve_bits(split_modifiers(self.name).0);
+        let own = aarch64::sve_bits(gcc::processor(split_modifiers(self.name).0));
         let offered = own.map_or(text![" leaves their length open"], |bits| {
             text![" has ", bits]
         });
-        own.is_none_or(|bits| !(least..=most).contains(&bits)).then(|| Misfit {
-            needed: text!["SVE vectors of ", range, " bits, but the baseline ", shortened(self.name), offered],
-            help: "rebuild without -msve-vector-bits, or name a processor whose vectors have that length",
+        let fits = own.is_some_and(|bits| (least..=most).contains(&bits));
+        let baseline = text![", but the baseline ", shortened(self.name), offered];
+        (!fits).then(|| Misfit {
+            needed: text!["SVE vectors of ", range, " bits", baseline],
+            help: "rebuild without -msve-vector-bits, or name a processor of that vector length",
             is_certain: own.is_some(),
         })
     }

@@ -1,6 +1,9 @@
 //! What the name of a baseline offers.
 
+use std::cell::LazyCell;
+
 use crate::arch::riscv::{self, Isa, Xlen};
+use crate::arch::rust::RustTarget;
 use crate::arch::{Target, split_modifiers};
 use crate::tables::{FeatureSet, Vocabulary};
 use crate::wording::did_you_mean;
@@ -42,11 +45,14 @@ impl Offer {
         if known.is_empty() {
             return Self::in_release(toolchain, target, name);
         }
-        let harmless = own.set(target.harmless_features());
+        let mut features = (known.iter()).fold(FeatureSet::default(), |all, it| all | it.features);
+        // The release that judges may have further names for the parts of a newer processor.
+        if known.len() < Toolchain::ALL.len() && Self::in_release(toolchain, target, name).is_err()
+        {
+            features = own.with_implied(features);
+        }
         Ok(Self {
-            features: known
-                .iter()
-                .fold(harmless, |all, offer| all | offer.features),
+            features: features | own.set(target.harmless_features()),
             isa: Isa::union(known.iter().flat_map(|offer| &offer.isa)),
         })
     }
@@ -105,8 +111,12 @@ pub(super) fn raised(
 
 fn riscv_isa(toolchain: Toolchain, xlen: Xlen, name: &str) -> Result<Isa, Text> {
     let target = Target::Riscv(xlen);
-    let back_end = target.back_end(toolchain);
-    let isa = if back_end.processor(split_modifiers(name).0).is_some() {
+    let back_end = LazyCell::new(|| target.back_end(toolchain));
+    let (base, _) = split_modifiers(name);
+    let isa = if name.starts_with("rv") {
+        let isa = Isa::parse(toolchain, name).map_err(|why| text![why])?;
+        isa.closed()
+    } else if back_end.processor(base).is_some() || RustTarget::listed(base).is_some() {
         let features = target.offered_by(toolchain, name)?;
         let mut widths = Xlen::ALL.into_iter();
         let own = widths.find(|width| back_end.features.has(features, width.feature()));
@@ -116,10 +126,6 @@ fn riscv_isa(toolchain: Toolchain, xlen: Xlen, name: &str) -> Result<Isa, Text> 
             own.ok_or("it only tunes, and has no extensions")?,
             features,
         )
-    } else if name.starts_with("rv") {
-        Isa::parse(toolchain, name)
-            .map_err(|why| text![why])?
-            .closed()
     } else {
         let processors = back_end.processor_names().iter().copied();
         let hint = did_you_mean(name, processors.chain(riscv::profile_names(toolchain)));

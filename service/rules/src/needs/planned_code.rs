@@ -1,13 +1,14 @@
 //! What the code that a compiler has yet to generate will need, going by its flags.
 
 use super::modes::Modes;
-use super::offer;
+use super::{Baseline, offer};
 use crate::abi::{self, Query};
 use crate::arch::riscv::Isa;
 use crate::arch::{Machine, Target, Triple};
 use crate::summary::{Str, VectorLengths};
 use crate::tables::FeatureSet;
-use crate::{Code, Toolchain, is_sound, text};
+use crate::wording::{listed, shortened};
+use crate::{Code, Diagnostic, Text, Toolchain, is_sound, text};
 
 pub(crate) struct PlannedCode {
     pub(crate) target: Target,
@@ -60,6 +61,14 @@ impl PlannedCode {
         })
     }
 
+    /// Without what the code of `other` needs too.
+    #[must_use]
+    pub(crate) fn beyond(mut self, other: &Self) -> Self {
+        self.features = self.features - other.features;
+        self.modes.is_arm_state &= !other.modes.is_arm_state;
+        self
+    }
+
     /// From the options that one of GCC's LTO objects records.
     pub(super) fn of_gcc_options(
         toolchain: Toolchain,
@@ -80,5 +89,32 @@ impl PlannedCode {
             ..Query::default()
         };
         Self::of(toolchain, &query)
+    }
+}
+
+impl Baseline<'_> {
+    /// `what` says which code is planned, in the singular.
+    pub(crate) fn check_planned(&self, planned: &PlannedCode, what: &Text) -> Vec<Diagnostic> {
+        if let Some(foreign) = self.foreign_error(text![what, " is"]) {
+            return vec![foreign];
+        }
+        let missing = planned.features - self.offered;
+        let lacked = (!missing.is_empty()).then(|| {
+            let names = listed(offer::vocabulary(self.toolchain, self.target).names(missing));
+            let baseline = shortened(self.name);
+            let message = text![
+                what,
+                " needs ",
+                names,
+                ", which the baseline ",
+                baseline,
+                " lacks"
+            ];
+            let help = text!["compile", self.remedy(missing)];
+            Diagnostic::error(Code::ExceedsBaseline, message).with_help(help)
+        });
+        let misfit = self.misfit(planned.modes);
+        let misfit = misfit.map(|misfit| misfit.diagnostic(text![what, " needs"]));
+        lacked.into_iter().chain(misfit).collect()
     }
 }

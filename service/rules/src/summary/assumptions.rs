@@ -10,8 +10,8 @@ use crate::arch::{Machine, Target, Triple};
 pub struct Assumptions {
     /// An Arm ELF file has instructions for Arm state, as opposed to Thumb state.
     pub has_arm_state_code: bool,
-    /// IR has visible functions, and all of them are `arm_aapcs_vfpcc`.
-    pub is_all_vfp: bool,
+    /// The convention that the visible functions of IR share.
+    pub convention: CallConvention,
     /// The lengths of scalable vectors that all functions of IR allow.
     pub vector_lengths: Option<VectorLengths>,
     /// The visible functions of IR, defined or not, that take or return floats or vectors.

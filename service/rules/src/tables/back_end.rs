@@ -33,13 +33,13 @@ pub(crate) struct Processor {
 
 impl BackEnd {
     pub(super) fn new(rows: Rows) -> Self {
-        let features = Vocabulary::new(&rows, "feature");
-        let is_known = |alias: &&str| {
-            let canonical = rows.value("alias", alias);
-            canonical.is_some_and(|name| rows.has("processor", name))
-        };
-        let aliases = rows.names("alias").filter(is_known);
-        let mut processor_names = Vec::from_iter(rows.names("processor").chain(aliases));
+        let features = Vocabulary::new(rows, "feature");
+        let mut processor_names = Vec::from_iter(rows.names("processor"));
+        let aliases = rows.entries("alias").filter_map(|(alias, mut canonical)| {
+            processor_names.binary_search(&canonical.next()?).ok()?;
+            Some(alias)
+        });
+        processor_names.extend(Vec::from_iter(aliases));
         processor_names.sort();
         processor_names.dedup();
         let set = |kind, name| features.set_of(rows.values(kind, name));

@@ -116,6 +116,7 @@ impl fmt::Display for Flag<'_> {
 pub(crate) struct Vocabulary {
     /// Sorted bytewise.
     names: Vec<&'static str>,
+    positions: foldhash::HashMap<&'static str, usize>,
     /// For each name, itself and all that it implies.
     implied: Vec<FeatureSet>,
     /// For each name, itself and all that implies it.
@@ -124,16 +125,17 @@ pub(crate) struct Vocabulary {
 
 impl Vocabulary {
     /// The rows of `kind` list what each name implies directly.
-    pub(super) fn new(rows: &Rows, kind: &'static str) -> Self {
+    pub(super) fn new(rows: Rows, kind: &'static str) -> Self {
         let names = Vec::from_iter(rows.names(kind));
         let alone = Vec::from_iter((0..names.len()).map(|at| FeatureSet::from_iter([at])));
         let mut all = Self {
+            positions: names.iter().copied().zip(0..).collect(),
             names,
             implied: alone.clone(),
             implying: alone,
         };
-        for at in 0..all.names.len() {
-            let direct = all.set_of(rows.values(kind, all.names[at]));
+        for (at, (_, values)) in rows.entries(kind).enumerate() {
+            let direct = all.set_of(values);
             all.implied[at] |= direct;
         }
         for at in 0..all.names.len() {
@@ -154,7 +156,7 @@ impl Vocabulary {
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.names.binary_search(&name).ok()
+        self.positions.get(name).copied()
     }
 
     pub(crate) fn has(&self, set: FeatureSet, name: &str) -> bool {

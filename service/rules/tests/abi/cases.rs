@@ -67,7 +67,9 @@ pub(crate) const CASES: &[Case] = &[
     (BOTH, "x86_64 arch=haswell+aes", "+avx2 +aes"),
 
     (BOTH, "thumbv7em-none-eabihf", "aapcs-vfp 0x5000000 +dsp +thumb-mode -vfp2sp"),
-    (BOTH, "armv7-linux-gnueabi", "aapcs +neon -thumb-mode"),
+    (&[Llvm18, Llvm20, Llvm21], "armv7-linux-gnueabi", "aapcs +neon -thumb-mode"),
+    // Debian builds these two with another default.
+    (BOTH, "armv7-linux-gnueabi", "aapcs +vfp3d16 -neon"),
     (BOTH, "arm-none-eabi arch=armv7-a+fp", "+vfp3d16 -neon"),
     (BOTH, "arm-none-eabi cpu=cortex-m7+nofp.dp", "+fp-armv8d16sp -fp64 +thumb-mode"),
     (BOTH, "arm-none-eabi arch=armv3", "error invalid-arch"),

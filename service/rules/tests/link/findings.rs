@@ -309,7 +309,7 @@ fn an_undefined_vector_function_is_explained() {
 #[test]
 fn a_link_that_cannot_be_judged_is_refused() {
     let options = Options {
-        baseline: "haswell",
+        baseline: "banana",
         ..Options::default()
     };
     for (files, reason) in [
@@ -322,7 +322,7 @@ fn a_link_that_cannot_be_judged_is_refused() {
             vec![object("a.o", "").elf(|elf| elf.machine = 258)],
             "a.o: loongarch64 is not a supported target",
         ),
-        (vec![object("a.o", "")], "'haswell' is not a baseline"),
+        (vec![object("a.o", "")], "'banana' is not a baseline"),
     ] {
         let refusal = link(&files, options).unwrap_err();
         assert!(refusal.contains(reason), "{refusal}");

@@ -71,7 +71,7 @@ pub(crate) fn arm(name: &str, tags: &[(u64, u64)]) -> File {
         .iter()
         .map(|&(tag, value)| (tag, AttributeValue::Number(value)));
     object(name, "")
-        .elf(|elf| (elf.machine, elf.is_64_bit) = (EM_ARM, false))
+        .elf(|elf| (elf.machine, elf.is_64_bit, elf.flags) = (EM_ARM, false, 0x0500_0000))
         .tagged("aeabi", tags)
 }
 

@@ -6,7 +6,7 @@ use subtarget_rules::summary::ModuleSummary;
 use crate::files;
 use crate::modules::*;
 
-const BOTH: &[Toolchain] = &Toolchain::ALL;
+const BOTH: &[Toolchain] = &[Llvm19, Llvm22];
 const BASE: &str = "rv64i2p1";
 const BITS: &str = "aeabi_feature_and_bits";
 const ATTRIBUTE_PAUTH: &str = "aeabi_pauthabi";

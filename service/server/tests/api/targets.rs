@@ -66,6 +66,14 @@ fn a_baseline_stops_only_what_would_fail() {
         (X86, "haswell", "+invpcid,+prfchw", "znver2", ""),
         (X86, "x86-64-v2", "+aes", "x86-64-v2", "raise the baseline to x86-64-v2+aes"),
         (X86, "x86-64-v2", "+aes", "x86-64-v2+aes", ""),
+        (X86, "x86-64-v2", "+pclmul", "x86-64-v2+pclmulqdq", ""),
+        (X86, "x86-64", "", "x86_64-unknown-linux-gnu", ""),
+        (X86, "nehalem", "", "x86_64-unknown-linux-gnu", "with --target x86_64-unknown-linux-gnu"),
+        ("riscv32", "generic-rv32", "+m,+c", "riscv32imc-unknown-none-elf", ""),
+        ("riscv32", "generic-rv32", "+a", "riscv32imc-unknown-none-elf", "needs a"),
+        ("thumbv7em-none-eabihf", "cortex-m4", "", "thumbv7em-none-eabihf", ""),
+        (AARCH64, "cortex-a53", "", "cortex-a72.cortex-a53", ""),
+        (AARCH64, "generic", "+sve-b16b16", "apple-m5+sve-b16b16", ""),
         (X86, "x86-64", "", "cortex-a72", "a is for x86-64, but the baseline cortex-a72 is for AArch64"),
         (X86, "x86-64", "", "i686", "is for i386"),
         ("i686-linux-gnu", "prescott", "", "pentium4", "needs sse3"),
@@ -120,6 +128,14 @@ fn a_baseline_that_names_nothing_is_refused_on_every_target() {
             "{triple}"
         );
     }
+}
+
+#[test]
+fn a_machine_without_rules_exceeds_every_baseline() {
+    check(
+        request("haswell", &[main_with("powerpc64le-linux-gnu", "")]),
+        "a is for powerpc64le, but the baseline haswell is for x86-64",
+    );
 }
 
 #[test]
@@ -220,6 +236,27 @@ fn the_float_abi_of_arm_bitcode_follows_its_conventions() {
         request("", &[main_with("armv7-linux-gnueabi", ""), marked()]),
         "b passes floats in VFP registers",
     );
+    for (triple, body, expected) in [
+        ("armv7-linux-gnu", "@data = global float 1.0", ""),
+        (
+            "armv7-linux-gnu",
+            "declare arm_aapcs_vfpcc void @g()\ndefine internal void @f() { ret void }",
+            "",
+        ),
+        (
+            "armv7-linux-gnu",
+            "define arm_aapcscc void @f() { ret void }",
+            "b passes floats in core",
+        ),
+        (
+            "armv7-linux-gnueabihf",
+            "define arm_aapcscc void @f() { ret void }",
+            "",
+        ),
+    ] {
+        let modules = [main_with("armv7-linux-gnueabihf", ""), ir(triple, body)];
+        check(request("", &modules), expected);
+    }
 }
 
 #[test]
@@ -256,4 +293,12 @@ fn the_flags_of_a_link_count_where_it_generates_code() {
     assert!(errors(with("gcc -march=native", true, &[])).contains("not fully known"));
     assert!(errors(with("clang --target=aarch64", true, &[])).contains("is for AArch64"));
     assert_eq!(errors(with("gcc -march=nehalem", true, &bitcode)), "");
+
+    let for_i586 = |command| CheckLinkRequest {
+        baseline: "i586".to_owned(),
+        ..with(command, false, &[main_with("i386-linux-gnu", "")])
+    };
+    assert_eq!(errors(for_i586("clang -m32")), "");
+    assert!(errors(for_i586("clang -m32 -msse3")).contains("needs sse3,"));
+    assert!(errors(for_i586("clang -m32 -march=i686")).contains("needs cmov"));
 }

@@ -1,9 +1,10 @@
 //! Compiler commands against the macros that gcc, clang and rustc predefine for them.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 
-use subtarget_proto::v1::ComputeTargetAbiRequest;
-use subtarget_rules::abi::target_options;
+use subtarget_link::CompileCommand;
+use subtarget_proto::v1::{Compiler, ComputeTargetAbiRequest};
 
 use crate::round::{Outcome, Round, play, same};
 
@@ -57,7 +58,7 @@ fn pick_some(round: &mut Round, prefix: &str, words: &str, most: usize) -> Strin
 fn x86_flags_agree_with_the_drivers() {
     play(|round| {
         let cpus = "x86-64 x86-64-v2 x86-64-v3 x86-64-v4 nehalem sandybridge haswell core-avx2 \
-                    skylake-avx512 icelake-server alderlake goldmont btver2 znver1 znver3";
+                    skylake-avx512 icelake-server alderlake goldmont btver2 znver1 znver3 native";
         let mut flags = format!("-march={}", pick(round, cpus));
         flags += &pick_some(round, " ", "-m32 -O2 -mtune=znver2", 2);
         for (name, _) in round.pick_some(&X86[..X86.len() - 1], 3) {
@@ -139,7 +140,13 @@ fn compare_both(round: &mut Round, triple: &str, gcc: &str, flags: &str, signs: 
     Ok(compare(round, triple, &format!("{clang} {flags}"), signs)? || by_gcc)
 }
 
-/// Asks once with the command alone, and once with the driver's expansion of it.
+/// Debian's clang has other defaults than LLVM's own for the unit of an Arm architecture.
+fn has_usual_defaults(command: &str) -> bool {
+    let is_clang_for_arm = command.contains("--target=arm");
+    !(is_clang_for_arm && command.contains("-march=") && !command.contains("-mfpu="))
+}
+
+/// Asks with what the compiler says of the command, as the command line does, and then without.
 fn compare(round: &mut Round, triple: &str, command: &str, signs: &Signs) -> Outcome {
     let macros = round.run_program(&format!("{command} -dM -E -x c /dev/null"));
     if !macros.ok {
@@ -155,19 +162,26 @@ fn compare(round: &mut Round, triple: &str, command: &str, signs: &Signs) -> Out
         .filter(|(_, sign)| macros.contains(&format!("#define {sign}")));
     let theirs = BTreeSet::from_iter(shown.map(|sign| sign.0));
 
-    let printed = round
-        .run_program(&format!("{command} -### -E -x c /dev/null"))
-        .stderr;
-    let job = printed
-        .lines()
-        .rfind(|line| line.contains("cc1"))
-        .ok_or("the driver shows no job")?;
-    let job = Vec::from_iter(job.split(' ').map(|word| word.trim_matches('"').to_owned()));
-    for expansion in [Vec::new(), target_options(&job)] {
+    let words = Vec::from_iter(command.split_whitespace().map(OsString::from));
+    let described = CompileCommand::new(&words).unwrap();
+    let expanded = described.as_expanded().compiler;
+    same(
+        "whether there is an expansion",
+        !expanded.expansion.is_empty(),
+        true,
+    )?;
+    let is_plain = !command.contains("native") && has_usual_defaults(command);
+    let written = is_plain.then(|| described.as_written(triple).compiler);
+    for Compiler {
+        triple,
+        command,
+        expansion,
+    } in [expanded].into_iter().chain(written)
+    {
         let request = ComputeTargetAbiRequest {
             toolchain: round.toolchain(),
-            triple: triple.to_owned(),
-            command: command.split_whitespace().map(str::to_owned).collect(),
+            triple,
+            command,
             expansion,
             ..Default::default()
         };

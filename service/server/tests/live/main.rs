@@ -5,6 +5,7 @@
 
 mod abi;
 mod arm;
+mod baselines;
 mod flags;
 mod functions;
 mod gnu_sections;

@@ -79,9 +79,10 @@ impl<'a> Options<'a> {
                         .filter(|it| it.starts_with("-m"))
                         .map(|it| format!("-Wa,{it}")),
                 ),
-                "-arch" | "-meabi" | "-mllvm" | "-mthread-model" => options
-                    .passed_on
-                    .extend(words.next().map(|it| format!("{word} {it}"))),
+                _ if WITH_TARGET_VALUE.contains(&word) => {
+                    let value = words.next().unwrap_or_default();
+                    options.passed_on.push(format!("{word} {value}"));
+                }
                 _ if WITH_VALUE.contains(&word) => drop(words.next()),
                 _ if word.starts_with("-Wa,") && word.contains(",-m") => {
                     options.passed_on.push(word.to_owned())

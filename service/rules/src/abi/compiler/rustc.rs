@@ -1,7 +1,7 @@
 //! The options of rustc.
 
-use crate::abi::rust;
 use crate::abi::spelling::Spelling;
+use crate::arch::rust::{self, RustTarget};
 use crate::wording::quoted;
 use crate::{Refusal, text};
 
@@ -31,17 +31,15 @@ pub(super) fn read<'a>(
             " is defined in a file, which is not read"
         ]));
     }
-    let mut spelling = rust::target(triple).unwrap_or_else(|| Spelling {
-        triple: triple.to_owned(),
-        ..Spelling::default()
-    });
+    let mut spelling =
+        RustTarget::named(triple).map_or_else(|| Spelling::of_triple(triple), Spelling::from);
     let settings = [expansion, arguments].map(|words| values(words, &["-C", "--codegen", "-Z"]));
     for setting in settings.concat() {
         let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
         match &*key.replace('_', "-") {
             "target-cpu" if value == "native" && !expansion.is_empty() => {}
             "target-cpu" => value.clone_into(&mut spelling.cpu),
-            "target-feature" => rust::add_features(&mut spelling, value),
+            "target-feature" => spelling.flags.extend(rust::flags(&spelling.triple, value)),
             "tune-cpu" => spelling.tune = value,
             key if OF_THE_ABI.contains(&key) => spelling.options.push(format!("{key}={value}")),
             _ => {}

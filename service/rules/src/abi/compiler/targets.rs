@@ -4,7 +4,8 @@ use super::options::Options;
 use crate::Toolchain;
 use crate::abi::spelling::{Defaults, Spelling};
 use crate::arch::arm::{self, ArchName};
-use crate::arch::{Target, Triple, split_modifiers};
+use crate::arch::riscv::Xlen;
+use crate::arch::{Target, Triple, gcc, split_modifiers};
 use crate::tables::Flag;
 
 fn is_big_endian(options: &mut Options) -> Option<bool> {
@@ -25,12 +26,9 @@ fn alignment(options: &mut Options, spelling: &mut Spelling) {
         &["-mstrict-align", "-mno-unaligned-access"],
         &["-mno-strict-align", "-munaligned-access"],
     );
-    spelling.add_flags(is_strict.map_or("", |is_strict| {
-        if is_strict {
-            "+strict-align"
-        } else {
-            "-strict-align"
-        }
+    spelling.flags.extend(is_strict.map(|enables| Flag {
+        enables,
+        name: "strict-align".into(),
     }));
 }
 
@@ -38,8 +36,25 @@ fn set_arch(spelling: &mut Spelling, arch: &str) {
     spelling.triple = Triple::parse(&spelling.triple).with_arch(arch).to_string();
 }
 
+/// GCC tunes for both cores of a name such as `cortex-a72.cortex-a53`.
+fn tune_for_variant<'a>(cpu: Option<&'a str>, spelling: &mut Spelling<'a>) {
+    let (name, _) = split_modifiers(cpu.unwrap_or_default());
+    if spelling.tune.is_empty() && gcc::processor(name) != name && name.contains('.') {
+        spelling.tune = name;
+    }
+}
+
+fn apple_processor(triple: &Triple) -> Option<&'static str> {
+    triple.is_darwin().then(|| match triple.arch() {
+        _ if triple.os().starts_with("macos") => "apple-m1",
+        "arm64e" => "apple-a12",
+        _ => "apple-a7",
+    })
+}
+
 pub(super) fn aarch64<'a>(options: &mut Options<'a>, spelling: &mut Spelling<'a>) {
     let (mut cpu, mut arch) = (options.value("-mcpu="), options.value("-march="));
+    tune_for_variant(cpu, spelling);
     if let (Some(name), Some(_)) = (cpu, arch) {
         // The architecture decides the features. For GCC the processor then only tunes.
         let (name, _) = split_modifiers(name);
@@ -47,6 +62,9 @@ pub(super) fn aarch64<'a>(options: &mut Options<'a>, spelling: &mut Spelling<'a>
         if spelling.tune.is_empty() {
             spelling.tune = name;
         }
+    }
+    if cpu.is_none() && arch.is_none() {
+        cpu = apple_processor(&Triple::parse(&spelling.triple));
     }
     if matches!(cpu, None | Some("generic")) {
         arch.get_or_insert("armv8-a");
@@ -76,10 +94,17 @@ pub(super) fn arm<'a>(
     let triple = Triple::parse(&written);
     let is_bare_metal = triple.os() == "none" || triple.os() == "unknown";
     let mut name = ArchName::parse(triple.arch());
-    let architecture_of = |name| arm::architecture_of(back_end, split_modifiers(name).0);
+    let architecture_of =
+        |name| arm::architecture_of(back_end, gcc::processor(split_modifiers(name).0));
 
     let (mut cpu, mut arch) = (options.value("-mcpu="), options.value("-march="));
     options.value("-mlibarch=");
+    tune_for_variant(cpu, spelling);
+    // For GCC this is what all three profiles share.
+    if is_gcc && arch.is_some_and(|arch| split_modifiers(arch).0 == "armv7") {
+        name.is_thumb = true;
+        spelling.add_flags("-aclass,-dsp");
+    }
     match (cpu, arch) {
         (Some(name), Some(other)) if is_gcc && architecture_of(name) != architecture_of(other) => {
             spelling.tune = if spelling.tune.is_empty() {
@@ -161,16 +186,23 @@ pub(super) fn arm<'a>(
     alignment(options, spelling);
 }
 
-pub(super) fn riscv<'a>(options: &mut Options<'a>, spelling: &mut Spelling<'a>) {
+pub(super) fn riscv<'a>(
+    toolchain: Toolchain,
+    options: &mut Options<'a>,
+    spelling: &mut Spelling<'a>,
+) {
     let triple = Triple::parse(&spelling.triple);
     let is_bare_metal = triple.os() == "none" || triple.os() == "unknown";
     let (cpu, arch) = (options.value("-mcpu="), options.value("-march="));
     spelling.abi = options.value("-mabi=").unwrap_or_default();
-    let is_32_bit = arch.map_or(triple.arch().contains("32"), |arch| {
-        arch.split('_')
-            .next()
-            .is_some_and(|base| base.starts_with("rv32") || base.ends_with("u32"))
-    });
+    let back_end = Target::Riscv(Xlen::Rv32).back_end(toolchain);
+    let is_32_bit = match (arch, cpu.and_then(|cpu| back_end.offered_by(cpu))) {
+        (Some(arch), _) => (arch.split('_').next())
+            .is_some_and(|base| base.starts_with("rv32") || base.ends_with("u32")),
+        (None, Some(features)) if back_end.features.has(features, "32bit") => true,
+        (None, Some(features)) if back_end.features.has(features, "64bit") => false,
+        (None, _) => triple.arch().contains("32"),
+    };
     let extensions = match spelling.abi {
         "ilp32e" | "lp64e" => "e",
         "" if is_bare_metal && spelling.defaults == Defaults::Clang => "imac",

@@ -1,5 +1,6 @@
 //! The options and defaults of gcc and clang for x86-64 and i386.
 
+use super::FEATURE_STATES;
 use super::options::Options;
 use crate::Toolchain;
 use crate::abi::spelling::{Defaults, Spelling};
@@ -48,18 +49,23 @@ pub(super) fn read<'a>(
         None => triple,
     };
     let is_32_bit = triple.target() == Ok(Target::I386);
+    let is_android = triple.environment().starts_with("android");
+    let (default, of_the_system) = match is_32_bit {
+        true if is_android => ("i686", "+ssse3"),
+        true if spelling.defaults == Defaults::Gcc => ("i686", ""),
+        true => ("pentium4", ""),
+        false if is_android => ("x86-64", "+sse4.2,+popcnt,+cx16"),
+        false if triple.is_darwin() => ("core2", ""),
+        false => ("x86-64", ""),
+    };
     spelling.triple = triple.to_string();
 
     let arch = options.value("-march=");
     if arch.is_none() && spelling.tune.is_empty() {
         spelling.tune = "generic";
     }
-    let default = match (is_32_bit, spelling.defaults) {
-        (true, Defaults::Gcc) => "i686",
-        (true, _) => "pentium4",
-        (false, _) => "x86-64",
-    };
     spelling.cpu = arch.unwrap_or(default).to_owned();
+    spelling.add_flags(of_the_system);
     options.drop_default("-mabi=", "sysv");
     options.drop_default("-mfpmath=", if is_32_bit { "387" } else { "sse" });
 
@@ -82,8 +88,13 @@ pub(super) fn read<'a>(
     spelling.flags.extend(lists.into_iter().flatten());
 }
 
-/// Applies the rules in which a driver departs from the back end.
-pub(super) fn settle(toolchain: Toolchain, spelling: &mut Spelling) {
+/// Applies the rules in which a driver departs from the back end, and then all that `expansion`
+/// states about single features.
+pub(super) fn settle<'a>(
+    toolchain: Toolchain,
+    spelling: &mut Spelling<'a>,
+    expansion: &'a [String],
+) {
     let Ok(target) = Triple::parse(&spelling.triple).target() else {
         return;
     };
@@ -105,7 +116,24 @@ pub(super) fn settle(toolchain: Toolchain, spelling: &mut Spelling) {
             .rfind(|flag| flag.name == name)
             .map(|flag| flag.enables)
     };
-    if std::mem::take(&mut spelling.defaults) == Defaults::Gcc {
+    let is_gcc = std::mem::take(&mut spelling.defaults) == Defaults::Gcc;
+    let processor = target.back_end(toolchain).processor(&spelling.cpu);
+    let granted = processor.map(|known| known.granted).unwrap_or_default();
+    let requirable = target.requirable_features(toolchain);
+    let added = (granted & requirable) - resolve(spelling, &[]);
+    spelling.flags.splice(..0, vocabulary.flags(true, added));
+    // The back end gives each of these to some processor that a driver denies it.
+    for (name, is_denied) in [
+        ("cx16", !vocabulary.has(granted, "cx16")),
+        ("shstk", is_gcc),
+    ] {
+        if is_denied && !granted.is_empty() {
+            spelling
+                .flags
+                .splice(..0, vocabulary.flags(false, vocabulary.set(&[name])));
+        }
+    }
+    if is_gcc {
         let own = resolve(spelling, &[]);
         for name in IMPLIED_BY_NONE.into_iter().chain(IMPLYING_NONE) {
             let enables = last_word(spelling, name).unwrap_or(vocabulary.has(own, name));
@@ -130,4 +158,9 @@ pub(super) fn settle(toolchain: Toolchain, spelling: &mut Spelling) {
             spelling.add_flags(name);
         }
     }
+    let stated = expansion
+        .iter()
+        .filter_map(|word| word.strip_prefix(FEATURE_STATES));
+    let stated = stated.flat_map(Flag::list);
+    (spelling.lone_flags).extend(stated.filter(|flag| vocabulary.has(requirable, &flag.name)));
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::{HARD_FLOAT_ABI, SOFT_FLOAT_ABI};
 use crate::summary::{AttributeValue, ElfSummary};
 use crate::tables::{FeatureSet, Vocabulary};
 
@@ -149,17 +148,17 @@ impl Tags {
         Some(ARCHITECTURES.get(usize::try_from(value).ok()?)?.0)
     }
 
-    pub(crate) fn abi(&self) -> &'static str {
-        match self.number(tag::VFP_ARGS) {
-            Self::VFP_REGISTERS => HARD_FLOAT_ABI,
-            _ => SOFT_FLOAT_ABI,
-        }
+    /// `Tag_ABI_VFP_args`, unless the code has no floats or fits any convention.
+    pub(crate) fn float_convention(&self) -> Option<u64> {
+        let convention = self.number(tag::VFP_ARGS);
+        (self.number(tag::FP_NUMBER_MODEL) != 0 && convention != Self::FITS_ALL)
+            .then_some(convention)
     }
 
     /// What the code may use; `None` where the tags do not tell.
     pub(crate) fn features(&self, vocabulary: &Vocabulary) -> Option<FeatureSet> {
         let position = |tag| usize::try_from(self.number(tag)).ok();
-        self.0.first_key_value()?;
+        self.stated(tag::CPU_ARCH)?;
         let mut names = ARCHITECTURES.get(position(tag::CPU_ARCH)?)?.1.to_vec();
         let is_single_precision = self.number(tag::HARD_FP_USE) == 1;
         names.push(UNITS.get(position(tag::FP_ARCH)?)?[usize::from(is_single_precision)]);

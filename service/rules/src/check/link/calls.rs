@@ -47,6 +47,31 @@ struct Side<'a> {
     shape: CallShape,
 }
 
+/// The calls into one module that disagree with it in one way.
+struct Cause<'a> {
+    callee: Module<'a>,
+    callers: Vec<Module<'a>>,
+    functions: OrderedMap<&'a str, ()>,
+    /// The callers' and the callee's.
+    places: [Place; 2],
+}
+
+impl<'a> Cause<'a> {
+    fn into_finding(mut self) -> Finding<'a> {
+        self.callers.dedup();
+        let callers = subject(&self.callers, ["calls", "call"]);
+        let functions = listed(self.functions.keys().map(|name| quoted_symbol(name)));
+        let [sent, expected] = self.places.map(Place::described);
+        let contrast = text![sent, ", but ", self.callee, " has them ", expected];
+        let message = text![callers, " ", functions, " with values ", contrast];
+        let help = "build both files with the same -march and floating-point options, or pass such \
+                    values by pointer; a target attribute on one function does not settle it";
+        self.callers.push(self.callee);
+        let error = Diagnostic::error(Code::CallMismatch, message).with_help(help);
+        Finding::new(error, self.callers)
+    }
+}
+
 struct Judge<'a, 'l> {
     link: &'l Link<'a>,
     target: Target,
@@ -96,26 +121,18 @@ pub(super) fn mismatches<'a>(
             && let Some(places) = judge.disagreement(name, caller, callee)
         {
             let key = (callee.module.input, callee.module.index, places);
-            let (_, callers, names) =
-                causes
-                    .entry(key)
-                    .or_insert((callee.module, Vec::new(), OrderedMap::default()));
-            callers.push(caller.module);
-            names.insert(name, ());
+            let cause = causes.entry(key).or_insert_with(|| Cause {
+                callee: callee.module,
+                callers: Vec::new(),
+                functions: OrderedMap::default(),
+                places,
+            });
+            cause.callers.push(caller.module);
+            cause.functions.insert(name, ());
         }
     }
-    let each = causes.into_iter().take(MOST_FINDINGS).map(|((.., [sent, expected]), (callee, mut callers, names))| {
-        callers.dedup();
-        let message = text![
-            subject(&callers, ["calls", "call"]), " ", listed(names.keys().map(|name| quoted_symbol(name))),
-            " with values ", sent.described(), ", but ", callee, " has them ", expected.described()
-        ];
-        let help = "build both files with the same -march and floating-point options, or pass such values \
-                    by pointer; a target attribute on one function does not settle it";
-        callers.push(callee);
-        Finding::new(Diagnostic::error(Code::CallMismatch, message).with_help(help), callers)
-    });
-    let mut findings = Vec::from_iter(each);
+    let causes = causes.into_values().take(MOST_FINDINGS);
+    let mut findings = Vec::from_iter(causes.map(Cause::into_finding));
     let unread = Vec::from_iter(
         records
             .filter(|(_, record)| record.is_incomplete)

@@ -24,7 +24,7 @@ pub(super) fn refused_by_gnu_ld<'a>(
     let is_refused = merger.linker.refuses(Conflict::ArmAttributes);
     let inputs = inputs
         .iter()
-        .filter(|(module, _)| is_refused || has_code(*module));
+        .filter(|(module, tags)| is_refused || (has_code(*module) && tags.stated(tag).is_some()));
     let mut examples: Vec<&Tags> = Vec::new();
     for (_, tags) in inputs.clone() {
         if examples.len() < MOST_VALUES

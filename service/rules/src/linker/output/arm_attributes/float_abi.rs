@@ -1,7 +1,7 @@
 //! Whether all code passes floating-point arguments in the same registers.
 
 use super::Input;
-use crate::arch::arm::{Tags, tag};
+use crate::arch::arm::{self, Tags, tag};
 use crate::finding::{Conflict, Finding};
 use crate::linker::output::Merger;
 use crate::{Code, text};
@@ -16,14 +16,8 @@ pub(super) fn mismatch<'a>(merger: &Merger<'a>, inputs: &[Input<'a>]) -> Option<
             .blame
             .clash(each.filter(|&(_, convention)| convention != Tags::FITS_ALL))
     };
-    let implied = |(_, tags): &Input| {
-        (tags.number(tag::FP_NUMBER_MODEL) != 0).then(|| tags.number(tag::VFP_ARGS))
-    };
-    // Where the triple has no "eabi" to change, clang marks each function instead.
-    let in_fact = |input: &Input| match merger.assumptions.of(input.0) {
-        Some(assumptions) if assumptions.is_all_vfp => Some(Tags::VFP_REGISTERS),
-        _ => implied(input),
-    };
+    let implied = |(_, tags): &Input| tags.float_convention();
+    let in_fact = |&(module, _): &Input| arm::float_convention(module, merger.assumptions);
     let seen = [
         (
             Conflict::ArmStatedFloatAbi,
