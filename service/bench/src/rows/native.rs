@@ -103,7 +103,7 @@ pub(super) fn served(bench: &Bench) -> Result<Vec<Row>> {
     };
     ensure!(!is_hit(&ours)? && is_hit(&ours)?, "the second is no hit");
 
-    let mut race = |ours: &mut Command| {
+    let race = |ours: &mut Command| {
         let [client, served] = served_seconds(&server, ours)?;
         Ok([client, served, cpu_seconds(&mut link.command())?])
     };
