@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t localhost/subtarget:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t localhost/subtarget:0.2.0 .
 
 # Any image with Rust, a C compiler and glibc 2.34 or later. A static binary from an older glibc
 # cannot resolve host names.

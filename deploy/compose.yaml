@@ -15,7 +15,7 @@ x-confined: &confined
 
 x-replica: &replica
   <<: *confined
-  image: localhost/subtarget:0.1.0
+  image: localhost/subtarget:0.2.0
   # The image is the one built below, never a registry's of the same name.
   pull_policy: never
   environment:

@@ -27,10 +27,15 @@ pub trait Query: Message + Default + Clone + Into<Request> + sealed::Sealed + 's
     fn modules_mut(&mut self) -> Vec<&mut Module> {
         Vec::new()
     }
+
+    /// The name of the LLVM release to answer for, where the answer depends on one.
+    fn toolchain_mut(&mut self) -> Option<&mut String> {
+        None
+    }
 }
 
 macro_rules! queries {
-    ($($rpc:ident($request:ident) -> $response:ident $(, |$this:ident| $modules:expr)?;)*) => {$(
+    ($($rpc:ident($request:ident) -> $response:ident $(for $toolchain:ident)? $(, |$this:ident| $modules:expr)?;)*) => {$(
         impl sealed::Sealed for v1::$request {}
 
         impl Query for v1::$request {
@@ -41,6 +46,10 @@ macro_rules! queries {
             $(fn modules_mut(&mut self) -> Vec<&mut Module> {
                 let $this = self;
                 $modules.collect()
+            })?
+
+            $(fn toolchain_mut(&mut self) -> Option<&mut String> {
+                Some(&mut self.$toolchain)
             })?
         }
 
@@ -70,19 +79,19 @@ macro_rules! queries {
 }
 
 queries! {
-    MergeTargetFeatures(MergeTargetFeaturesRequest) -> MergeTargetFeaturesResponse,
+    MergeTargetFeatures(MergeTargetFeaturesRequest) -> MergeTargetFeaturesResponse for toolchain,
         |request| request.modules.iter_mut();
-    ComputeTargetAbi(ComputeTargetAbiRequest) -> ComputeTargetAbiResponse;
-    ResolveAttributeSections(ResolveAttributeSectionsRequest) -> ResolveAttributeSectionsResponse,
+    ComputeTargetAbi(ComputeTargetAbiRequest) -> ComputeTargetAbiResponse for toolchain;
+    ResolveAttributeSections(ResolveAttributeSectionsRequest) -> ResolveAttributeSectionsResponse for toolchain,
         |request| request.modules.iter_mut();
-    DemangleVectorNames(DemangleVectorNamesRequest) -> DemangleVectorNamesResponse;
-    MangleVectorNames(MangleVectorNamesRequest) -> MangleVectorNamesResponse;
-    ResolveLibraryAttributes(ResolveLibraryAttributesRequest) -> ResolveLibraryAttributesResponse,
+    DemangleVectorNames(DemangleVectorNamesRequest) -> DemangleVectorNamesResponse for toolchain;
+    MangleVectorNames(MangleVectorNamesRequest) -> MangleVectorNamesResponse for toolchain;
+    ResolveLibraryAttributes(ResolveLibraryAttributesRequest) -> ResolveLibraryAttributesResponse for toolchain,
         |request| std::iter::once(request.library.get_or_insert_default());
-    CheckInlining(CheckInliningRequest) -> CheckInliningResponse;
-    ComputeKernelLayout(ComputeKernelLayoutRequest) -> ComputeKernelLayoutResponse,
+    CheckInlining(CheckInliningRequest) -> CheckInliningResponse for toolchain;
+    ComputeKernelLayout(ComputeKernelLayoutRequest) -> ComputeKernelLayoutResponse for toolchain,
         |request| std::iter::once(request.module.get_or_insert_default());
-    CheckLink(CheckLinkRequest) -> CheckLinkResponse,
+    CheckLink(CheckLinkRequest) -> CheckLinkResponse for toolchain,
         |request| request.inputs.iter_mut().map(|input| input.module.get_or_insert_default());
     InspectModules(InspectModulesRequest) -> InspectModulesResponse,
         |request| request.modules.iter_mut();

@@ -120,7 +120,8 @@ class Build:
 
     def blamed(self, command: str, *words: Word) -> dict[str, set[str]]:
         """The files that subtarget names, by severity, in findings about the baseline."""
-        line = [self.options.subtarget, command, "--json", "--baseline", self.machine.baseline]
+        line: list[Word] = [self.options.subtarget, command, "--json"]
+        line += ["--baseline", self.machine.baseline]
         done = subprocess.run([*line, *words], stdout=subprocess.PIPE, check=False)
         named: dict[str, set[str]] = defaultdict(set)
         for found in json.loads(done.stdout)["diagnostics"]:

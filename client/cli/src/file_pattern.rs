@@ -4,10 +4,8 @@ use std::path::Path;
 use std::str::FromStr;
 
 use glob::{Pattern, PatternError};
-use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug)]
 pub(crate) struct FilePattern {
     /// As given. A file's own name may end in a parenthesis.
     whole: Pattern,
@@ -46,15 +44,6 @@ impl FromStr for FilePattern {
             whole: text.parse()?,
             member,
         })
-    }
-}
-
-impl TryFrom<String> for FilePattern {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let flaw = |error: PatternError| format!("`{text}` is no pattern: {}", error.msg);
-        text.parse().map_err(flaw)
     }
 }
 

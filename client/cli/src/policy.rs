@@ -1,6 +1,7 @@
 //! What `merge` and `check` hold files to: a baseline, and which findings fail a job.
 
 mod file;
+mod parsed;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

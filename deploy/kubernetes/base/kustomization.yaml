@@ -13,7 +13,7 @@ resources:
 images:
   - name: subtarget
     newName: localhost/subtarget
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: subtarget

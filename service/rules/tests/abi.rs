@@ -208,6 +208,10 @@ fn fingerprints_are_equal_for_spellings_and_differ_otherwise() {
         .iter()
         .flat_map(|&one| targets.iter().map(move |all| (one, all)))
     {
+        // LLVM 18 lists AArch64's aliases as processors of their own.
+        if toolchain.to_string() == "llvm-18" && spellings.contains(&"arm64 cpu=cyclone") {
+            continue;
+        }
         let prints = spellings
             .iter()
             .map(|target| try_resolve(toolchain, target).unwrap().fingerprint);

@@ -9,6 +9,7 @@ use subtarget_proto::v1::module_summary::Format;
 use subtarget_proto::v1::{
     CheckInliningRequest, CheckInliningResponse, InspectModulesRequest, ModuleSummary,
 };
+use subtarget_server::is_same_machine;
 
 use crate::failure::{Failure, Result, Verdict};
 use crate::output::Report;
@@ -144,25 +145,19 @@ pub(crate) fn run(
 
 /// As in a link, a module without a triple takes the other's.
 fn common_triple(caller: &ModuleSummary, callee: &ModuleSummary) -> Result<String> {
-    match (architecture(&caller.triple), architecture(&callee.triple)) {
+    match (caller.triple.as_str(), callee.triple.as_str()) {
         ("", "") => Err(Failure::usage(format_args!(
             "{}: the module names no target triple",
             caller.name
         ))),
         ("", _) => Ok(callee.triple.clone()),
-        (first, second) if first == second || second.is_empty() => Ok(caller.triple.clone()),
+        (first, second) if second.is_empty() || is_same_machine(first, second) => {
+            Ok(caller.triple.clone())
+        }
         _ => Err(Failure::usage(format_args!(
             "{} is for {}, but {} is for {}",
             caller.name, caller.triple, callee.name, callee.triple
         ))),
-    }
-}
-
-fn architecture(triple: &str) -> &str {
-    match triple.split('-').next().unwrap_or_default() {
-        "arm64" | "arm64e" => "aarch64",
-        "amd64" | "x86_64h" => "x86_64",
-        other => other,
     }
 }
 

@@ -10,6 +10,7 @@ use subtarget_proto::text;
 use subtarget_server::Baselines;
 use toml::Spanned;
 
+use super::parsed::Code;
 use crate::digest_list::normal;
 use crate::failure::{Failure, InFile, Result};
 use crate::file_pattern::{FilePattern, Picked, Place};
@@ -43,23 +44,6 @@ pub(super) struct Exception {
     /// `None` for every finding.
     pub(super) files: Option<Vec<FilePattern>>,
     pub(super) reason: String,
-}
-
-#[derive(PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct Code(pub(super) String);
-
-impl TryFrom<String> for Code {
-    type Error = String;
-
-    fn try_from(code: String) -> Result<Self, String> {
-        match super::codes().contains(&code.as_str()) {
-            true => Ok(Self(code)),
-            false => Err(format!(
-                "`{code}` is neither `warnings` nor the code of a diagnostic"
-            )),
-        }
-    }
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -195,9 +179,9 @@ mod tests {
                 "[[allow]]\ncode = 'warnings'",
                 "line 2: missing field `reason`",
             ),
-            ("deny = [\n'warning']", "line 3: `warning` is neither"),
+            ("deny = [\n'warning']", "line 3: `warning`: it is neither"),
             ("deny = 'warnings'", "line 2: invalid type"),
-            ("dispatched = ['[']", "line 2: "),
+            ("dispatched = [\n'[']", "line 3: `[`: "),
             ("[baselines", "line 2: "),
             (
                 "[baselines]\nx86_46 = 'haswell'",

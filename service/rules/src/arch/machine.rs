@@ -92,6 +92,11 @@ const NAMED: &[(&str, Machine, &str, &str)] = &[
     ("sparcv9", big(43, 64), "", "elf64-sparc"),
 ];
 
+/// Whether two triples, however they are spelled, are for one machine.
+pub fn is_same_machine(first: &str, second: &str) -> bool {
+    Machine::of_triple(&Triple::parse(first)) == Machine::of_triple(&Triple::parse(second))
+}
+
 impl<'a> Machine<'a> {
     /// The machine that `-m NAME` makes a linker link for.
     pub fn of_emulation(name: &str) -> Option<Machine<'static>> {

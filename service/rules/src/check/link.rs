@@ -128,10 +128,14 @@ impl<'a> Link<'a> {
                 };
                 output = self.judge(&analysis, &resolution, &loaded, running, &mut findings)?;
             }
-            (Err(refusal), Some(&first)) => findings.push(unfollowed::unjudged(
-                about(first)(refusal).message,
-                [first.into()],
-            )),
+            (Err(refusal), Some(&first)) => {
+                let own = loaded.iter().filter(|it| !self.state_of(**it).runtime);
+                let own = Vec::from_iter(own.copied());
+                let foreign = Baseline::excludes(self.toolchain, self.baseline, machine, &own)?;
+                let why = about(first)(refusal).message;
+                findings.extend(foreign);
+                findings.push(unfollowed::unjudged(why, [first.into()]));
+            }
             (Err(_), None) => Baseline::require_known(self.toolchain, self.baseline)?,
         }
         let has_lto = resolution

@@ -335,7 +335,9 @@ impl<'a, 'l> Resolution<'a, 'l> {
         }
         self.libraries_behind = reached.split_off(kept);
         self.kept_libraries = reached;
-        for &id in &self.libraries_behind {
+        // What an open link keeps without having loaded it may serve the other libraries too.
+        let unloaded = (self.kept_libraries.iter()).filter(|&&id| !self.loading.is_loaded[id]);
+        for &id in self.libraries_behind.iter().chain(unloaded) {
             for entry in self.table.entries_of(id) {
                 let binding = &mut self.bindings[entry.id()];
                 binding.is_behind |= !entry.is_reference();

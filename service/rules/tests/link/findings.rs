@@ -241,7 +241,8 @@ fn functions_beyond_the_baseline_do_not_pass_in_silence() {
 fn arm_code_that_uses_floats_must_pass_them_alike() {
     let (uses_floats, passes) = ((23, 3), |convention| (28, convention));
     let hard = || arm("a.o", &[uses_floats, passes(1)]);
-    let bitcode_for = |triple: &str| bitcode("b.o", "").ir(|ir| ir.triple = triple.into());
+    let data_for = |triple: &str| bitcode("b.o", "").ir(|ir| ir.triple = triple.into());
+    let bitcode_for = |triple| data_for(triple).inline("f", "");
     for (other, expected) in [
         (arm("b.o", &[]), "sound"),
         (arm("b.o", &[uses_floats, passes(3)]), "sound"),
@@ -252,6 +253,7 @@ fn arm_code_that_uses_floats_must_pass_them_alike() {
         ),
         (arm("b.o", &[passes(0)]), "fails abi-mismatch(a.o b.o)"),
         (bitcode_for("thumbv7em-unknown-none-eabihf"), "sound"),
+        (data_for("thumbv7em-unknown-none-eabi"), "sound"),
         (
             bitcode_for("thumbv7em-unknown-none-eabi"),
             "unsound abi-mismatch(a.o b.o)",

@@ -24,7 +24,9 @@ pub(crate) trait Question: Judgement {
     const NESTED_LIST: Option<u32> = None;
 
     /// Removes the toolchain's name, so that all of its spellings share a key.
-    fn take_toolchain(&mut self) -> String;
+    fn take_toolchain(&mut self) -> String {
+        self.toolchain_mut().map(std::mem::take).unwrap_or_default()
+    }
 
     /// The kinds of record that the decision may read besides summaries. Their versions are part
     /// of its key, and they are what is parsed in process.

@@ -8,10 +8,6 @@ use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
 impl Question for v1::ComputeTargetAbiRequest {
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
-
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let query = abi::Query {
             triple: &self.triple,

@@ -9,10 +9,6 @@ use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
 impl Question for v1::CheckInliningRequest {
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
-
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let [caller, callee] = [&self.caller, &self.callee].map(|map| {
             map.iter()

@@ -17,10 +17,6 @@ use crate::failure::Failure;
 const FOOTPRINT_SLACK: u64 = 8;
 
 impl Question for v1::InspectModulesRequest {
-    fn take_toolchain(&mut self) -> String {
-        String::new()
-    }
-
     fn reads(&self) -> Kinds {
         Kinds::of(&[
             Kind::Functions,

@@ -17,10 +17,6 @@ use crate::failure::Failure;
 impl Question for v1::CheckLinkRequest {
     const NESTED_LIST: Option<u32> = Some(2);
 
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
-
     fn reads(&self) -> Kinds {
         symbol_kinds(self)
             .with(Kind::Functions)

@@ -14,10 +14,6 @@ use crate::failure::Failure;
 impl Question for v1::MergeTargetFeaturesRequest {
     const NESTED_LIST: Option<u32> = Some(4);
 
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
-
     fn reads(&self) -> Kinds {
         Kinds::of(&[
             Kind::Functions,

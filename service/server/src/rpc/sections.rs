@@ -12,10 +12,6 @@ use crate::engine::{Context, Names, Question};
 use crate::failure::Failure;
 
 impl Question for v1::ResolveAttributeSectionsRequest {
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
-
     fn reads(&self) -> Kinds {
         Kinds::of(&[Kind::Assumptions])
     }

@@ -24,10 +24,6 @@ const ISAS: [(Isa, VectorIsa); 8] = [
 ];
 
 impl Question for v1::DemangleVectorNamesRequest {
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
-
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let mut demangler = Demangler::new(context.toolchain);
         let mut functions = answer_each(&self.names, context, |name| {
@@ -55,10 +51,6 @@ impl Question for v1::DemangleVectorNamesRequest {
 
 impl Question for v1::MangleVectorNamesRequest {
     const NESTED_LIST: Option<u32> = Some(2);
-
-    fn take_toolchain(&mut self) -> String {
-        std::mem::take(&mut self.toolchain)
-    }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
         let names = answer_each(&self.functions, context, |function| {

@@ -132,8 +132,10 @@ fn a_baseline_that_names_nothing_is_refused_on_every_target() {
 
 #[test]
 fn a_machine_without_rules_exceeds_every_baseline() {
-    check(
-        request("haswell", &[main_with("powerpc64le-linux-gnu", "")]),
+    let mut request = request("haswell", &[main_with("powerpc64le-linux-gnu", "")]);
+    request.set_linker(subtarget_proto::v1::Linker::Lld);
+    assert_eq!(
+        findings(request)[0].message,
         "a is for powerpc64le, but the baseline haswell is for x86-64",
     );
 }

@@ -34,6 +34,10 @@ pub(super) fn describe_verdict(response: &CheckLinkResponse, report: &mut Report
             report.verdict(Verdict::Sound, "no fault found", &detail);
         }
         (true, false) => report.verdict(Verdict::Unsound, "links, but is unsound", &tally),
+        // Only the launcher says this, once the linker has settled a doubt.
+        (false, false) if Verdict::of(&response.diagnostics) == Verdict::Sound => {
+            report.verdict(Verdict::Unsound, "will not link", "the notes may say why")
+        }
         (false, true) => report.verdict(
             Verdict::Unsound,
             "will not link",
