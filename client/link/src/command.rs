@@ -193,8 +193,7 @@ fn name_programs(link: &mut Link, linker: Option<&Linker>) {
     if linker.is_none() && options.entry.is_empty() && options.output() != Output::Relocatable {
         options.entry = DEFAULT_ENTRY.to_owned();
     }
-    let lld = linker.filter(|linker| linker.flavor == Flavor::Lld);
-    let release = lld.and_then(|lld| major(&lld.version)).or(plugin).or(clang);
+    let release = linker.and_then(Linker::llvm_release).or(plugin).or(clang);
     link.llvm_release = release.filter(|&major| Toolchain::of_major(major).is_some());
     if let Some(linker) = linker {
         link.request.linker_version = linker.version.clone();

@@ -10,7 +10,7 @@ use std::str::FromStr;
 use subtarget_readers::Format;
 
 use crate::environment::Environment;
-use crate::program::{base_name, is_version, version_in_name};
+use crate::program::{base_name, is_version, major, version_in_name};
 use crate::script::{self, Command, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -135,6 +135,11 @@ impl Linker {
             program: None,
             default_emulation: emulation.map(|name| name.trim().to_owned()),
         })
+    }
+
+    /// The release of LLVM that it belongs to, if it is ld.lld and its version is known.
+    pub fn llvm_release(&self) -> Option<u32> {
+        major(&self.version).filter(|_| self.flavor == Flavor::Lld)
     }
 
     /// The linker that `--linker` names, with what is known of the command's own if that is it.

@@ -103,6 +103,10 @@ pub(crate) struct Release {
     pub(crate) orders_single_letters: bool,
     /// An ISA string may name `zicsr` and `zifencei` after `g`, which includes them.
     pub(crate) lets_g_repeat_its_parts: bool,
+    /// RISC-V `zca` sets `EF_RISCV_RVC`, as `c` does.
+    pub(crate) flags_zca_as_compressed: bool,
+    /// An ISA that has the base `e` loses the base `i`.
+    pub(crate) keeps_one_base: bool,
     /// The linker knows `Tag_RISCV_atomic_abi`.
     pub(crate) links_atomic_abi: bool,
     /// The linker compares and writes the PAuth ABI of a property note.
@@ -154,6 +158,8 @@ static LLVM_18: Release = Release {
     assembles_c_and_zce: false,
     assembled_letters: &[],
     orders_single_letters: true,
+    flags_zca_as_compressed: false,
+    keeps_one_base: false,
     links_atomic_abi: false,
     links_pauth_abi: false,
     lets_g_repeat_its_parts: true,
@@ -180,6 +186,8 @@ static LLVM_19: Release = Release {
     tables: &TABLES_19,
     lets_g_repeat_its_parts: false,
     orders_single_letters: false,
+    flags_zca_as_compressed: true,
+    keeps_one_base: true,
     links_atomic_abi: true,
     links_pauth_abi: true,
     adds_f32mm_to_sve: false,

@@ -70,7 +70,7 @@ fn describe(decision: &Decision, report: &mut Report) {
         Decision::ComputeTargetAbi(it) => abi::describe(it, report),
         Decision::InspectModules(it) => inspect::describe(it, report),
         Decision::MergeTargetFeatures(it) => merge::describe(it, report),
-        Decision::ResolveAttributeSections(it) => attributes::describe(it, report),
+        Decision::ResolveAttributeSections(it) => attributes::describe(it, "the linker", report),
         Decision::ResolveLibraryAttributes(it) => library::describe(it, report),
         // Their commands print parts of the question, which is not stored.
         Decision::CheckInlining(_)

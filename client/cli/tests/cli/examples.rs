@@ -35,6 +35,16 @@ const QUERIES: &[(&str, i32, &[&str])] = &[
         &["ld.lld refuses this", "error[abi-mismatch]"],
     ),
     (
+        "attributes --linker gnu app.ll soft-float.ll",
+        1,
+        &["GNU ld refuses this", "error[abi-mismatch]"],
+    ),
+    (
+        "attributes --linker mold-1.10 app.ll soft-float.ll",
+        1,
+        &["mold refuses this", "warning[abi-mismatch]"],
+    ),
+    (
         "abi --triple riscv64-linux-gnu --arch rv64gc",
         0,
         &["lp64d", "fingerprint"],

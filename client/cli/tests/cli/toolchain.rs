@@ -56,8 +56,12 @@ fn compare_link(steps: &[&str], link: &str) {
         [""; 0]
     );
 
+    let verdict = match link.contains("-flto") {
+        true => "not checked: the code that LTO generates",
+        false => "links and is sound",
+    };
     let report = run(&folder, &format!("subtarget check -- {link}"))
-        .expect(0, &["links and is sound"])
+        .expect(0, &[verdict])
         .stdout;
     assert!(report.lines().count() <= SCREEN_LINES, "{report}");
 }
@@ -269,7 +273,7 @@ fn the_toolchain_follows_the_linker_and_then_the_driver() {
         let expected = if is_too_new {
             "error[bitcode-too-new]"
         } else {
-            "is sound"
+            "no fault found"
         };
         run(
             &folder,

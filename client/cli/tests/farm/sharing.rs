@@ -79,10 +79,8 @@ async fn relay(client: TcpStream, server: TcpStream, round_trips: Arc<AtomicUsiz
             Ok(Ok(1..)) => {}
             Ok(_) => return,
             Err(_) => {
-                round_trips.fetch_add(
-                    memchr::memmem::find(&burst, b"GET\r\n").is_some().into(),
-                    Relaxed,
-                );
+                let has = |command| memchr::memmem::find(&burst, command).is_some();
+                round_trips.fetch_add((has(b"GET\r\n") || has(b"STRLEN\r\n")).into(), Relaxed);
                 to_server
                     .write_all_buf(&mut burst.as_slice())
                     .await
@@ -112,8 +110,10 @@ async fn ten_thousand_digests_take_a_few_round_trips() {
     );
     let (address, counter) = (valkey.address(), round_trips.clone());
     tokio::spawn(async move {
-        let (client, _) = listener.accept().await.unwrap();
-        relay(client, TcpStream::connect(address).await.unwrap(), counter).await;
+        while let Ok((client, _)) = listener.accept().await {
+            let server = TcpStream::connect(&address).await.unwrap();
+            tokio::spawn(relay(client, server, counter.clone()));
+        }
     });
     let replica = Home::new().serve(&options).await;
     replica

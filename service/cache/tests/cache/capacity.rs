@@ -1,6 +1,6 @@
 //! The disk bounds the store, and reading costs it nothing.
 
-use subtarget_cache::Tier;
+use subtarget_cache::{Reach, Tier};
 
 use crate::support::{MIB, Scratch, Set, real_size};
 
@@ -35,13 +35,13 @@ async fn reading_a_full_store_writes_nothing_and_protects_what_was_read() {
     scratch.fill(&[Set(0..3000, 4000)]).await;
     let cache = scratch.open().await;
     let all = Set(0..3000, 4000);
-    let held = all.known(&cache).await as u32;
+    let held = all.known(&cache).await;
     let bytes = real_size(scratch.dir());
-    assert_eq!(all.found(&cache).await as u32, held);
-    let (oldest, rest) = (
-        Set(3000 - held..3500 - held, 4000),
-        Set(3500 - held..3000, 4000),
-    );
+    let tiers = all.tiers(&cache, Reach::Shared).await;
+    assert_eq!(tiers.iter().flatten().count(), held);
+    // An entry that is written as an epoch ends is renewed, and may outlast its neighbours.
+    let first = tiers.iter().rposition(Option::is_none).unwrap() as u32 + 1;
+    let (oldest, rest) = (Set(first..first + 500, 4000), Set(first + 500..3000, 4000));
     oldest.expect(&cache, Some(Tier::Disk)).await;
     assert_eq!(
         (real_size(scratch.dir()), cache.stats().disk_rotations),

@@ -70,7 +70,14 @@ impl<'a> Resolver<'a> {
         let is_guess = spelling.defaults == Defaults::Gcc && arch.is_empty() && !is_arms_own(base);
         let mut unknown = Vec::new();
         for modifier in modifiers {
-            match target.modified(toolchain, base, features, modifier) {
+            let modified = match (spelling.defaults, target, modifier) {
+                // Only for clang does it mean more from Armv8.4 on.
+                (Defaults::Gcc, Target::Aarch64, "crypto") => {
+                    Some(vocabulary.enable(features, &[modifier]))
+                }
+                _ => target.modified(toolchain, base, features, modifier),
+            };
+            match modified {
                 // GCC's tables are not at hand, and there the modifier may change something.
                 Some(same) if same == features && is_guess => {
                     self.options.push(format!("+{modifier}"));

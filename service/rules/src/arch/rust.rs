@@ -58,11 +58,17 @@ pub(crate) fn in_llvm_names<'a>(
 
 /// The flags of a list for `-C target-feature`, where two names mean more than in LLVM.
 pub(crate) fn flags<'a>(triple: &str, list: &'a str) -> Vec<Flag<'a>> {
-    let is_aarch64 = Triple::parse(triple).target() == Ok(Target::Aarch64);
+    let target = Triple::parse(triple).target();
+    let is_aarch64 = target == Ok(Target::Aarch64);
+    let is_x86 = matches!(target, Ok(Target::I386 | Target::X86_64));
+    let brings_sse4_2 = |name: &str| {
+        let x86 = &Target::X86_64.back_end(Toolchain::default()).features;
+        x86.has(x86.enable(FeatureSet::default(), &[name]), "sse4.2")
+    };
     let each = Flag::list(list).flat_map(|flag| {
         let companion = match (flag.enables, &*flag.name) {
             (false, "neon") if is_aarch64 => "-fp-armv8",
-            (true, "sse4.2") => "+crc32",
+            (true, name) if is_x86 && brings_sse4_2(name) => "+crc32",
             _ => "",
         };
         Flag::list(companion).chain([flag])

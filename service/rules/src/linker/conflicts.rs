@@ -20,7 +20,7 @@ impl Linker {
             Conflict::Properties | Conflict::RiscvAtomicAbi | Conflict::RiscvIsa => {
                 self == Self::Lld
             }
-            Conflict::ArmStatedFloatAbi => self != Self::Mold,
+            Conflict::ArmStatedFloatAbi => self == Self::Lld,
             Conflict::RiscvSharedAbi => self == Self::Gnu,
             Conflict::ArmImpliedFloatAbi | Conflict::ArmAttributes => self.searches_in_order(),
             Conflict::Warning => false,

@@ -206,6 +206,26 @@ fn a_stray_is_found_beside_a_test_that_cannot_guard_it() {
 }
 
 #[test]
+fn a_stray_that_main_always_calls_is_found_beside_a_test_that_main_calls() {
+    let build = program(SOMETIMES);
+    let work = "int puts(const char *); void work(void) { puts(ask() ? \"fast\" : \"slow\"); }";
+    build.compile("work", "", &format!("{CPUID} {work}"));
+    for (name, condition, expected) in [
+        ("scale", "1", UNGUARDED),
+        ("scale", "v[1]", ASSUMED),
+        ("scale_avx", "1", ASSUMED),
+    ] {
+        let main = format!(
+            "void work(void); int {name}(int); int main(int n, char **v) {{ work(); return {condition} && {name}(n); }}"
+        );
+        build.compile("main", "", &main);
+        let scale = format!("int {name}(int n) {{ return n < 2 ? 0 : n * 1.5; }}");
+        build.compile("scale", "-mavx", &scale);
+        assert_eq!(build.check("main.o scale.o work.o"), expected, "{main}");
+    }
+}
+
+#[test]
 fn dispatch_excuses_neither_a_constructor_nor_a_shared_copy() {
     let build = program(SOMETIMES);
     let constructor =

@@ -70,7 +70,7 @@ fn isa_strings_agree_with_clang() {
 
 fn random_march(round: &mut Round) -> String {
     let riscv = Riscv::of(round);
-    let mut arch = match round.one_in(4) {
+    let mut arch = match round.one_in(4) && !riscv.profiles.is_empty() {
         true => round.pick(&riscv.profiles),
         false => {
             let base = round.pick(&["i", "i", "i2p1", "g", "gc", "imac", "e", "emc"]);

@@ -85,13 +85,14 @@ fn compiled_objects_merge_and_run_on_their_own_target() {
                     .prepared()?;
                 judged.push("f.bc".to_owned());
             }
+            let baseline = match flags.split(['=', ' ']).nth(1).unwrap_or_default() {
+                // Its unit is an option, which only gcc takes for granted.
+                "arm926ej-s" if name == "gcc.o" => "arm926ej-s+fp",
+                target => target,
+            };
             let request = MergeTargetFeaturesRequest {
                 modules: judged.iter().map(|name| module(name)).collect(),
-                baseline: flags
-                    .split(['=', ' '])
-                    .nth(1)
-                    .unwrap_or_default()
-                    .to_owned(),
+                baseline: baseline.to_owned(),
                 ..Default::default()
             };
             let found = round.ask(request, &judged)?.diagnostics.into_iter();

@@ -91,7 +91,12 @@ fn aarch64_flags_agree_with_the_drivers() {
 fn arm_flags_agree_with_the_drivers() {
     play(|round| {
         let mut flags = random_arm_flags(round);
-        if round.one_in(3) && !flags.contains("-m0") {
+        // For these processors gcc takes a later unit, but predefines only part of it.
+        let is_too_old = ["-m0", "-m23", "=arm926", "=arm1176"]
+            .iter()
+            .any(|it| flags.contains(it));
+        // After `+fp`, clang predefines the unit of -mfpu but turns its registers off.
+        if round.one_in(3) && !is_too_old && !flags.contains("+fp") {
             flags += &format!(" -mfpu={}", pick(round, "vfpv3-d16 fpv4-sp-d16 fpv5-d16"));
         }
         compare_both(round, "arm-none-eabi", "arm-none-eabi-gcc", &flags, ARM)
@@ -140,10 +145,13 @@ fn compare_both(round: &mut Round, triple: &str, gcc: &str, flags: &str, signs: 
     Ok(compare(round, triple, &format!("{clang} {flags}"), signs)? || by_gcc)
 }
 
-/// Debian's clang has other defaults than LLVM's own for the unit of an Arm architecture.
+/// Debian's clang has other defaults than LLVM's own for the unit of an Arm architecture, and for
+/// SSE2 on i386. Without SSE2, gcc still predefines features that need it.
 fn has_usual_defaults(command: &str) -> bool {
-    let is_clang_for_arm = command.contains("--target=arm");
-    !(is_clang_for_arm && command.contains("-march=") && !command.contains("-mfpu="))
+    let has = |words: &[&str]| words.iter().all(|word| command.contains(word));
+    !(has(&["--target=arm", "-march="]) && !has(&["-mfpu="])
+        || has(&["clang", "-march=x86-64 ", "-m32"])
+        || has(&["gcc", "-mno-sse2"]))
 }
 
 /// Asks with what the compiler says of the command, as the command line does, and then without.
@@ -204,10 +212,9 @@ fn rust_targets_agree_with_rustc() {
             ),
             ("x86_64-pc-windows-msvc", "avx cmpxchg16b sse3"),
             ("i586-unknown-linux-gnu", "sse2 ssse3"),
-            (
-                "aarch64-unknown-fuchsia",
-                "aes crc dpb fcma fhm fp16 rcpc2 sve",
-            ),
+            ("aarch64-unknown-fuchsia", "aes crc dpb fcma fhm fp16 rcpc2"),
+            // To the back end `sve` brings `fp16`, which rustc does not show.
+            ("aarch64-unknown-linux-gnu", "crc lse sve sve2"),
             ("riscv32imc-unknown-none-elf", "a c m zba"),
         ]);
         let list = pick_some(round, ",+", names, 2);

@@ -55,7 +55,12 @@ fn inlining_agrees_with_opt() {
                     .map(|(key, value)| (key.to_owned(), value.to_owned())),
             )
         };
-        let (caller, callee) = (function(round), function(round));
+        let (caller, mut callee) = (function(round), function(round));
+        // Otherwise most pairs would be refused.
+        if round.one_in(2) {
+            callee = caller.clone();
+            callee.retain(|key, _| key.starts_with("target-"));
+        }
         round.write(
             "call.ll",
             &format!(
@@ -100,7 +105,9 @@ fn vector_names_agree_with_opt() {
             "_ZGV{isa}{}{lanes}{parameter}_f(g)",
             round.pick(&["M", "N"])
         );
-        let result = round.pick(&["double", "void", "i8", "{ float, float }"]);
+        let results = ["double", "void", "i8", "{ float, float }"];
+        // Before release 20 the verifier passes a struct, for which no vector type can be made.
+        let result = round.pick(&results[..if round.release < 20 { 3 } else { 4 }]);
         round.write("call.ll", &format!(
             "declare {result} @f(double)\ndeclare void @g()\ndefine void @h() {{\n\
              call {result} @f(double 0.0) \"vector-function-abi-variant\"=\"{mangled}\"\n ret void }}\n"

@@ -174,9 +174,11 @@ impl Builder<'_> {
     fn bitcode(&mut self) -> Result<String, String> {
         let name = self.source("c", "", |(_, c)| c);
         let machine = self.machine;
-        let options = self
-            .riscv_choice()
-            .map(|(extension, abi)| format!("-march=rv64id_{extension} -mabi={abi}"));
+        let options = self.riscv_choice().map(|(extension, abi)| match extension {
+            // clang 18 wants the single letters in their order.
+            "m" | "a" => format!("-march=rv64i{extension}d -mabi={abi}"),
+            _ => format!("-march=rv64id_{extension} -mabi={abi}"),
+        });
         let options = options.unwrap_or_default();
         // Among ThinLTO modules a flag's conflict counts only if the optimiser imports something.
         let lto = self.round.pick(&[
@@ -194,7 +196,12 @@ impl Builder<'_> {
 
     /// An extension and an ABI. A file with the odd ABI breaks the link only if it is loaded.
     fn riscv_choice(&mut self) -> Option<(&'static str, &'static str)> {
-        let extension = self.round.pick(&["m", "a", "c", "zba", "zbb", "ztso"]);
+        let last = if self.round.release < 19 {
+            "zbs"
+        } else {
+            "ztso"
+        };
+        let extension = self.round.pick(&["m", "a", "c", "zba", "zbb", last]);
         let abi = if self.round.one_in(10) {
             "lp64"
         } else {

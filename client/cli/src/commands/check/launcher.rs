@@ -115,7 +115,8 @@ fn plan(options: &Options, command: &Command<'_>) -> Result<Plan> {
     Ok(Plan::Run)
 }
 
-/// Beside sources, a doubt about symbols is the rule, and says nothing of why a command failed.
+/// Beside sources or unread arguments, a doubt about symbols is the rule, and says nothing of why a
+/// command failed.
 fn has_explanation(judgement: &Judgement) -> bool {
     let Judgement { response, link, .. } = judgement;
     let compiles = link.driver.as_ref().is_some_and(|driver| driver.compiles);
@@ -126,7 +127,7 @@ fn has_explanation(judgement: &Judgement) -> bool {
     !response.ok
         || !judgement.absent.is_empty()
         || !judgement.damaged.is_empty()
-        || (has_doubt && !compiles)
+        || (has_doubt && !compiles && !link.has_unread_arguments)
 }
 
 fn explain(options: &Options, mut judgement: Judgement, status: ExitStatus) -> ExitCode {

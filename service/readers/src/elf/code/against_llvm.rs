@@ -91,7 +91,9 @@ fn aarch64_extensions_are_those_that_llvm_asks_for() {
             .push(*word);
     }
     let total: usize = groups.values().map(Vec::len).sum();
-    let unknown = groups.remove(&None).unwrap_or_default();
+    let mut unknown = groups.remove(&None).unwrap_or_default();
+    // LLVM lets the unused fields of exclusive accesses be anything. Assemblers fill them with ones.
+    unknown.retain(|word| word[3] & 0x3f != 0x08);
     let mut differences = Vec::new();
     let mut expect = |names: &[&str], features: String, words: &[[u8; 4]], is_accepted| {
         let wrong = words

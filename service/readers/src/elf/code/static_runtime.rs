@@ -37,7 +37,13 @@ impl Analysis<'_> {
         let resolvers = image.resolvers.iter();
         let resolvers =
             BTreeSet::from_iter(resolvers.filter_map(|&it| self.functions.containing(it)));
-        image.set == InstructionSet::Aarch64 && resolvers.iter().any(|&id| !self.is_informed(id))
+        let is_variable =
+            |&place| (image.address_of(place)).is_some_and(|it| !image.code.contains(it));
+        let only_looks_up = |&id| {
+            let body = self.functions.body(id);
+            body.is_some_and(|it| it.calls.is_empty() && it.references.iter().any(is_variable))
+        };
+        image.set == InstructionSet::Aarch64 && !resolvers.iter().all(only_looks_up)
     }
 
     /// Whether it is like `__x86_get_cpu_feature_leaf`, which points into the C library's table.

@@ -95,7 +95,7 @@ pub(super) fn arm<'a>(
     let is_bare_metal = triple.os() == "none" || triple.os() == "unknown";
     let mut name = ArchName::parse(triple.arch());
     let architecture_of =
-        |name| arm::architecture_of(back_end, gcc::processor(split_modifiers(name).0));
+        |name: &str| arm::architecture_of(back_end, gcc::processor(split_modifiers(name).0));
 
     let (mut cpu, mut arch) = (options.value("-mcpu="), options.value("-march="));
     options.value("-mlibarch=");
@@ -131,6 +131,13 @@ pub(super) fn arm<'a>(
     }
     spelling.cpu = cpu.unwrap_or_default().to_owned();
     spelling.arch = arch.unwrap_or_default().to_owned();
+    // GCC takes Arm's own Armv5E processors to have their optional unit.
+    let is_v5e = |name: &str| {
+        name.starts_with("arm") && architecture_of(name).is_some_and(|it| it.starts_with("armv5te"))
+    };
+    if is_gcc && arch.is_none() && cpu.is_some_and(|name| !name.contains('+') && is_v5e(name)) {
+        spelling.modifiers.push("fp");
+    }
     spelling
         .modifiers
         .extend(options.value("-mfpu=").filter(|&unit| unit != "auto"));

@@ -93,8 +93,9 @@ impl Isa {
     pub(crate) fn closed(mut self) -> Self {
         let vocabulary = &self.table().vocabulary;
         self.known = match vocabulary.set(&["i"]) {
-            base if self.has("e") => self.known - base,
-            base => self.known | base,
+            base if !self.has("e") => self.known | base,
+            base if self.toolchain.release().keeps_one_base => self.known - base,
+            _ => self.known,
         };
         self.known = vocabulary.with_implied(self.known);
         let has_rv32_float = self.xlen == Xlen::Rv32 && self.has("f");

@@ -167,7 +167,8 @@ impl Isa {
 
     /// The bits of `e_flags` that do not come from the ABI.
     pub(crate) fn elf_flags(&self) -> u32 {
-        let is_compressed = self.has("c") || self.has("zca");
+        let is_compressed =
+            self.has("c") || (self.has("zca") && self.toolchain.release().flags_zca_as_compressed);
         (u32::from(is_compressed) * EF_RVC) | (u32::from(self.has("ztso")) * EF_TSO)
     }
 }

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use super::program::{PartId, Program, Unit};
 use super::traps::Traps;
 use super::{Judge, extensions_of};
-use crate::summary::{Extensions, InstructionSet, SymbolId};
+use crate::summary::{Extensions, InstructionSet, Routine, SymbolId};
 
 /// For each part, how it stands to the tests among the loose objects.
 pub(super) struct Neighbourhood {
@@ -18,6 +18,8 @@ pub(super) struct Neighbourhood {
     is_below_a_library: Vec<bool>,
     /// Some chain of references, in either direction, joins it to a loose object that tests.
     is_connected: Vec<bool>,
+    /// A module that tests, or that is told the answer, is among its referrers, however far up.
+    is_below_a_test: Vec<bool>,
     is_below_main: Vec<bool>,
     /// References lead there from a function that always runs, past no module near a test.
     is_reached_regardless: OnceCell<Vec<bool>>,
@@ -47,6 +49,8 @@ impl Neighbourhood {
         Self {
             is_below_a_library: program.below(is_testing_library),
             is_connected: program.closure(informed, neighbours),
+            is_below_a_test: program
+                .closure(program.ids().filter(|&id| program.tests(id)), suppliers),
             is_below_main: program.closure(program.definer("main"), suppliers),
             is_reached_regardless: OnceCell::new(),
         }
@@ -66,6 +70,9 @@ impl<'a> Judge<'a, '_> {
         }
         if !near.is_connected[id] {
             return !program.may_be_chosen_by_unread_code(id);
+        }
+        if !near.is_below_a_test[id] && traps.always_enters_newer_code(id) {
+            return !program.is_named_like_a_kernel(id);
         }
         let mut is_reached_regardless = || {
             let reached = near.is_reached_regardless.get_or_init(|| {
@@ -115,15 +122,18 @@ impl<'a> Judge<'a, '_> {
 
     /// Whether a global function can have no path for an older processor.
     fn is_newer_throughout(&self, id: PartId, symbol: SymbolId) -> bool {
+        let paths = self.program.paths(id);
+        let routine = (paths.routine_of(symbol)).and_then(|at| paths.routines.get(at as usize));
+        routine.is_some_and(|it| self.is_compiled_for_missing_vectors(id, it))
+            || self.run_by(id, symbol).is_some()
+    }
+
+    pub(super) fn is_compiled_for_missing_vectors(&self, id: PartId, routine: &Routine) -> bool {
         // Other extensions also come as a line of assembly behind a flag.
         let vectors: Extensions = match self.program.set {
             InstructionSet::X86_64 => const { InstructionSet::X86_64.set(&["avx", "avx512f"]) },
             InstructionSet::Aarch64 => const { InstructionSet::Aarch64.set(&["sve"]) },
         };
-        let paths = self.program.paths(id);
-        let routine = (paths.routine_of(symbol)).and_then(|at| paths.routines.get(at as usize));
-        routine
-            .is_some_and(|it| extensions_of(&it.compiled_for).overlaps(self.chosen(id) & vectors))
-            || self.run_by(id, symbol).is_some()
+        extensions_of(&routine.compiled_for).overlaps(self.chosen(id) & vectors)
     }
 }

@@ -37,6 +37,8 @@ pub(super) struct Traps<'a, 'j> {
     /// The objects with a function that a constructor always calls, and that was compiled for a
     /// newer processor.
     likely: HashMap<PartId, Excess<'a>>,
+    /// The objects with a function that is always called, and that was compiled for a newer processor.
+    entered: HashSet<PartId>,
     /// For each routine that was followed, whether the process may end within it over a test.
     is_gate: HashMap<Node, bool>,
     has_gate_before_main: OnceCell<bool>,
@@ -76,6 +78,7 @@ impl<'a, 'j> Traps<'a, 'j> {
             judge,
             certain: HashMap::default(),
             likely: HashMap::default(),
+            entered: HashSet::default(),
             is_gate: HashMap::default(),
             has_gate_before_main: OnceCell::new(),
             definitions: OnceCell::new(),
@@ -117,6 +120,11 @@ impl<'a, 'j> Traps<'a, 'j> {
             self.follow(id, Callee::Symbol(SymbolId::of(b"main")), false);
         }
         self.is_gate.keys().map(|&(id, _)| id)
+    }
+
+    /// Whether every run calls a function of the part that has no code for an older processor.
+    pub(super) fn always_enters_newer_code(&self, id: PartId) -> bool {
+        self.entered.contains(&id)
     }
 
     /// Whether an object's constructor tests the processor and may then end the process.
@@ -264,6 +272,9 @@ impl<'a, 'j> Traps<'a, 'j> {
                     };
                     for witness in routine.compiled_for.iter().filter(|_| counts()) {
                         self.record(&stack, witness, is_from_constructor, false);
+                    }
+                    if self.judge.is_compiled_for_missing_vectors(id, routine) {
+                        self.entered.insert(id);
                     }
                     if routine.may_exit && program.tests(id) {
                         break;

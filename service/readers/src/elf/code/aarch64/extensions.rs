@@ -34,6 +34,13 @@ static IS_COMMON: [bool; 2048] = {
     table
 };
 
+/// Masks and values of SME2's sums, dot products and long products of 64-bit integers.
+const INTO_64_BIT_TILES: [(u32, u32); 3] = [
+    (0xff60_9810, 0xc160_1810),
+    (0xff60_9c08, 0xc160_1400),
+    (0xff60_9800, 0xc160_0000),
+];
+
 /// `None` for a word that is no instruction.
 #[inline]
 pub(super) fn of(word: u32) -> Option<Extensions> {
@@ -60,8 +67,23 @@ fn uncommon(word: u32) -> Option<Extensions> {
     };
     Some(match decoded.definition().feature_set {
         // `disarm64` takes every size of the fixed-point conversions for half precision.
-        InsnFeatureSet::SIMD_F16 if is(0x8f80_0400, 0x0f00_0400) && word >> 20 & 7 != 1 => {
+        InsnFeatureSet::SIMD_F16 if is(0x8f80_0400, 0x0f00_0400) && word >> 20 & 7 > 1 => {
             Extensions::NONE
+        }
+        // It leaves out what these need for their size of element, or for their registers.
+        InsnFeatureSet::COMPNUM if word >> 22 & 3 == 1 => {
+            const { Aarch64.set(&["complxnum", "fullfp16"]) }
+        }
+        InsnFeatureSet::F16MM if word >> 24 == 0x64 => const { Aarch64.set(&["f16mm", "sve2p2"]) },
+        InsnFeatureSet::SME2 if is(0xff60_9c10, 0xc160_1800) => {
+            const { Aarch64.set(&["sme-f64f64", "sme2"]) }
+        }
+        InsnFeatureSet::SME2
+            if INTO_64_BIT_TILES
+                .iter()
+                .any(|&(mask, value)| is(mask, value)) =>
+        {
+            const { Aarch64.set(&["sme-i16i64", "sme2"]) }
         }
         // It takes `addg` and `subg` for `add` and `sub`.
         InsnFeatureSet::V8 if is(0x1fc0_0000, 0x1180_0000) => const { Aarch64.set(&["mte"]) },
@@ -176,16 +198,16 @@ fn named(set: InsnFeatureSet) -> Extensions {
         SME_TMOP_F8F32 => ["sme-f8f32", "sme-tmop"],
         SVE | SVE_SME2P2 | SVE_SSVE_FEXPA => ["sve"],
         SVE2 => ["sve2"],
-        SVE2AES => ["sve-aes", "sve2"],
-        SVE2BITPERM => ["sve-bitperm", "sve2"],
+        SVE2AES => ["sve", "sve-aes"],
+        SVE2BITPERM => ["sve", "sve-bitperm"],
         SVE2P1 | SVE2P1_SME | SVE2P1_SME2 | SVE2P1_SME2P1 => ["sve2p1"],
         SVE2P2_SME2P2 => ["sve2p2"],
         SVE2P3 | SVE2P3_SME2P3 => ["sve2p3"],
-        SVE2SHA3 => ["sve-sha3", "sve2"],
+        SVE2SHA3 => ["sve", "sve-sha3"],
         SVE2SM4 => ["sve-sm4", "sve2"],
-        SVE_AES2 => ["sve-aes2", "sve2p1"],
+        SVE_AES2 => ["sve", "sve-aes2"],
         SVE_B16B16_SME2 => ["sme2", "sve-b16b16"],
-        SVE_B16B16_SVE2 => ["sve-b16b16", "sve2"],
+        SVE_B16B16_SVE2 => ["sve", "sve-b16b16"],
         SVE_B16MM => ["sve-b16mm"],
         SVE_BFSCALE => ["sve-bfscale"],
         SVE_BFSCALE_SME2 => ["sme2", "sve-bfscale"],

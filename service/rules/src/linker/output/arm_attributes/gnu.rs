@@ -44,7 +44,15 @@ pub(super) fn merge<'t>(inputs: impl IntoIterator<Item = &'t Tags>) -> Merged {
     if first.number(tag::HARD_FP_USE) == 3 && first.number(tag::FP_ARCH) == 0 {
         first.set(tag::HARD_FP_USE, 0);
     }
-    inputs.for_each(|input| merged.add(input));
+    let mut states_dsp = first.stated(tag::DSP_EXTENSION).is_some();
+    for input in inputs {
+        states_dsp |= input.stated(tag::DSP_EXTENSION).is_some();
+        merged.add(input);
+    }
+    // The linker works this one out for any inputs, but writes it only if one of them does.
+    if !states_dsp {
+        merged.tags.0.remove(&tag::DSP_EXTENSION);
+    }
     merged
 }
 
