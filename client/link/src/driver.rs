@@ -8,6 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use crate::environment::Environment;
 use crate::error::{Error, ErrorKind, Result};
@@ -17,7 +18,7 @@ use crate::nesting::as_path;
 use crate::program::{Program, base_name};
 use crate::response_file::{self, Expanded};
 use condensed::Condensed;
-pub(crate) use dry_run::DryRun;
+pub use dry_run::DryRun;
 use dry_run::Job;
 
 /// The suffixes of the files that drivers compile.
@@ -69,7 +70,17 @@ pub(crate) fn invocation(
     }
     let mut invocation = Invocation::default();
     let asked = for_a_dry_run(&expanded, files, &mut unread);
-    let mut run = dry_run(program, &asked, files)?;
+    // Starting mold takes longer than the dry run, so the two overlap where the command names it.
+    let mold = OsStr::new("ld.mold");
+    let names_mold = last_value(&expanded, "-fuse-ld=").is_some_and(|name| name == "mold");
+    let environment = files.environment;
+    let (run, mold) = thread::scope(|scope| {
+        let identify = || Linker::identify(mold, environment);
+        let asking = names_mold.then(|| thread::Builder::new().spawn_scoped(scope, identify));
+        let run = dry_run(program, &asked, files);
+        (run, asking.and_then(|it| it.ok()?.join().ok()?))
+    });
+    let mut run = run?;
     let mut driver = Driver {
         program: program.to_owned(),
         environment: files.environment.clone(),
@@ -95,7 +106,8 @@ pub(crate) fn invocation(
         &run,
         files.environment,
     );
-    invocation.linker = Linker::identify(&linker, files.environment);
+    let mold = mold.filter(|mold| mold.runs_as(&linker, environment));
+    invocation.linker = mold.or_else(|| Linker::identify(&linker, environment));
     invocation.added = added(arguments, &expanded);
     invocation.arguments = arguments.to_vec();
     // collect2 keeps these options to itself.

@@ -26,7 +26,7 @@ mod wrappers;
 
 pub use command::{Command, Settings};
 pub use compiler::{CompileCommand, Described};
-pub use driver::Driver;
+pub use driver::{Driver, DryRun};
 pub use environment::Environment;
 pub use error::{Error, ErrorKind};
 pub use files::is_pipe;

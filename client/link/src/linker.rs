@@ -101,6 +101,11 @@ impl Linker {
         })
     }
 
+    /// Whether this is the installed program that `name` starts.
+    pub(crate) fn runs_as(&self, name: &OsStr, environment: &Environment) -> bool {
+        self.program.is_some() && self.program == environment.find_program(name)
+    }
+
     fn asked(program: &Path, environment: &Environment) -> Option<Self> {
         let mut command = environment.ask(program);
         if matches!(base_name(program.as_os_str()), "lld") {

@@ -9,14 +9,14 @@ use crate::response_file::{self, SyntaxError};
 pub(crate) type Job = Vec<Vec<u8>>;
 
 #[derive(Debug, Default)]
-pub(crate) struct DryRun {
+pub struct DryRun {
     pub(crate) jobs: Vec<Job>,
     /// The other lines.
     remarks: Vec<Vec<u8>>,
 }
 
 impl DryRun {
-    pub(crate) fn parse(mut text: &[u8]) -> Result<Self, SyntaxError> {
+    pub fn parse(mut text: &[u8]) -> Result<Self, SyntaxError> {
         let mut run = Self::default();
         while !text.is_empty() {
             let (line, rest) = text.split_at(line_length(text));
@@ -38,7 +38,7 @@ impl DryRun {
     }
 
     /// The triple that the driver builds for; empty if it does not say.
-    pub(crate) fn target(&self) -> String {
+    pub fn target(&self) -> String {
         self.remark("Target: ")
             .unwrap_or_default()
             .to_string_lossy()

@@ -50,6 +50,20 @@ const RISCV: &[Row] = rows! {
     Value::ThreadPointerOffset => R_RISCV_TPREL_HI20;
 };
 
+const I386: &[Row] = rows! {
+    Value::Address(32) => R_386_32;
+    Value::Immediate => R_386_16 R_386_8;
+    Value::Distance => R_386_PC32 R_386_PC16 R_386_PC8 R_386_GOTOFF;
+    Value::ThreadPointerOffset => R_386_TLS_LE R_386_TLS_LE_32;
+};
+
+const ARM: &[Row] = rows! {
+    Value::Address(32) => R_ARM_ABS32;
+    Value::Immediate => R_ARM_MOVW_ABS_NC R_ARM_MOVT_ABS R_ARM_THM_MOVW_ABS_NC R_ARM_THM_MOVT_ABS;
+    Value::Distance => R_ARM_REL32 R_ARM_MOVW_PREL_NC R_ARM_THM_MOVW_PREL_NC;
+    Value::ThreadPointerOffset => R_ARM_TLS_LE32;
+};
+
 /// One machine's relocations.
 #[derive(Clone, Copy)]
 pub(super) struct Relocations {
@@ -63,6 +77,8 @@ impl Relocations {
             elf::EM_X86_64 => X86_64,
             elf::EM_AARCH64 if is_64_bit => AARCH64,
             elf::EM_RISCV => RISCV,
+            elf::EM_386 => I386,
+            elf::EM_ARM => ARM,
             _ => &[],
         };
         let pointer_bits = if is_64_bit { 64 } else { 32 };

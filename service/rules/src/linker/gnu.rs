@@ -65,7 +65,7 @@ struct Item {
 
 pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
     let is_gold = link.linker() == Linker::Gold;
-    table.redirect(|unit| !is_gold || unit.is_linked_in());
+    table.redirect(|unit| !is_gold || unit.is_linked_in(), |_, _| {});
     let mut loader = Loader::new(link, table);
     link.requested()
         .chain(link.entry())
@@ -321,7 +321,7 @@ impl<'a, 't> Loader<'a, 't> {
     }
 }
 
-fn yields_to_common(definition: &Entry) -> bool {
+pub(super) fn yields_to_common(definition: &Entry) -> bool {
     definition.symbol.kind == SymbolKind::WeakDefined
         || definition.symbol.symbol_type == SymbolType::Function
 }

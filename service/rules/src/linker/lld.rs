@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::command::Link;
 use super::loading::{Loading, Source};
 use super::symbols::{Entry, SymbolId, Table};
-use super::units::{UnitId, UnitKind};
+use super::units::{Unit, UnitId, UnitKind};
 use crate::arch::Machine;
 use crate::summary::{SymbolKind, Visibility};
 
@@ -74,9 +74,15 @@ pub(super) fn load(link: &Link, machine: Machine, table: &mut Table) -> Loading 
     }
     loader.follow_scripts(link);
     loader.pull_libcalls(link, machine);
-    loader.pull_wrappers();
+    let weakly_wrapped = loader.pull_wrappers();
     let loading = loader.loading;
-    table.redirect(|unit| unit.is_linked_in());
+    table.redirect(Unit::is_linked_in, |wrapped, reference| {
+        // A wrapper is a symbol of its own, which starts with the binding of the wrapped one.
+        reference.visibility = Visibility::Default;
+        if weakly_wrapped.contains(&wrapped) {
+            reference.kind = SymbolKind::WeakUndefined;
+        }
+    });
     loading
 }
 
@@ -143,8 +149,10 @@ impl Loader<'_, '_> {
         }
     }
 
-    /// The wrapper is wanted once anything mentions the symbol, even an offer.
-    fn pull_wrappers(&mut self) {
+    /// The wrapper is wanted once anything mentions the symbol, even an offer. Returns the symbols
+    /// whose definition is weak, and whose wrappers are therefore wanted only weakly.
+    fn pull_wrappers(&mut self) -> HashSet<SymbolId> {
+        let mut weakly_wrapped = HashSet::default();
         let is_strong = |slot: Slot| {
             !matches!(
                 slot.state,
@@ -152,13 +160,16 @@ impl Loader<'_, '_> {
             )
         };
         for wrap in &self.table.wraps {
-            if is_strong(self.slots[wrap.symbol]) {
+            if let State::Defined { is_weak: true } = self.slots[wrap.symbol].state {
+                weakly_wrapped.insert(wrap.symbol);
+            } else if is_strong(self.slots[wrap.symbol]) {
                 self.request(wrap.wrapper, Source::Request);
             }
             if wrap.real.is_some_and(|real| is_strong(self.slots[real])) {
                 self.request(wrap.symbol, Source::Request);
             }
         }
+        weakly_wrapped
     }
 
     fn offer(&mut self, unit: UnitId) {

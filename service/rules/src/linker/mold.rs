@@ -37,7 +37,7 @@ struct Loader<'a, 't> {
 }
 
 pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
-    table.redirect(|unit| unit.is_linked_in());
+    table.redirect(|unit| unit.is_linked_in(), |_, _| {});
     let mut sonames = HashSet::default();
     let candidates = (0..table.units.len()).filter(|&id| {
         let unit = &table.units[id];

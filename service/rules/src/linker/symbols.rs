@@ -161,8 +161,13 @@ impl<'a> Table<'a> {
         });
     }
 
-    /// Turns the references of the units that `applies` picks as `--wrap` does.
-    pub(super) fn redirect(&mut self, applies: impl Fn(&Unit) -> bool) {
+    /// Turns the references of the units that `applies` picks as `--wrap` does. `adjust` gets each
+    /// that turns, with the symbol that it had named.
+    pub(super) fn redirect(
+        &mut self,
+        applies: impl Fn(&Unit<'a>) -> bool,
+        adjust: impl Fn(SymbolId, &mut Symbol),
+    ) {
         if self.wraps.is_empty() {
             return;
         }
@@ -176,7 +181,10 @@ impl<'a> Table<'a> {
         for id in (0..self.units.len()).filter(|&id| applies(&self.units[id])) {
             let entries = &mut self.entries[self.starts[id]..self.starts[id + 1]];
             for entry in entries.iter_mut().filter(|entry| entry.is_reference()) {
-                entry.id = targets[entry.id()];
+                if targets[entry.id()] != entry.id {
+                    adjust(entry.id(), &mut entry.symbol);
+                    entry.id = targets[entry.id()];
+                }
             }
         }
     }

@@ -337,6 +337,59 @@ fn a_library_behind_a_library_serves_only_libraries() {
 }
 
 #[test]
+fn gnu_ld_reads_a_dependency_only_while_it_reports_the_symbols_of_libraries() {
+    let (asked, default) = (names("f"), Options::default());
+    let lenient = Options {
+        reports_in_libraries: Some(false),
+        ..default
+    };
+    let requiring = Options {
+        entry: &asked[0],
+        ..default
+    };
+    for (own, inner, options, expected) in [
+        (
+            ">g =v",
+            "f v:data",
+            default,
+            "fails undefined-symbol(inner.so main.o)",
+        ),
+        (">g =v", "f v:data", lenient, "sound"),
+        (">g =v", "f v:function", default, "sound"),
+        (
+            ">g h:hidden",
+            "f >h",
+            default,
+            "fails undefined-symbol(main.o inner.so)",
+        ),
+        (">g h:hidden", "f >h", lenient, "sound"),
+        (">g", "", requiring, "sound undefined-symbol()"),
+    ] {
+        let outcome = run(Linker::Gnu, &layered(own, inner), options);
+        assert_eq!(outcome.summary, expected, "{own} with {inner}");
+    }
+}
+
+#[test]
+fn for_lld_a_wrapper_is_as_weak_as_the_wrapped_symbol_and_not_as_hidden() {
+    let wrap = &names("f");
+    let weak = [main(">f"), object("f.o", "~f")];
+    let options = Options {
+        wrap,
+        ..Options::default()
+    };
+    verdicts_with(&weak, options, [UNDEFINED, UNDEFINED, "sound", UNDEFINED]);
+    let options = Options {
+        wrap,
+        ..library_output()
+    };
+    assert_eq!(
+        run(Linker::Lld, &[main(">f:hidden")], options).summary,
+        "sound"
+    );
+}
+
+#[test]
 fn a_dependency_for_which_nobody_searched_is_unchecked_and_no_error() {
     let files = [main(">g"), shared("outer.so", "g >f").needing("inner.so")];
     verdicts(&files, ["sound libraries-unverified(outer.so)"; 4]);

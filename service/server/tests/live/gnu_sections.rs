@@ -95,7 +95,7 @@ fn notes_agree_with_gnu_ld() {
 
 fn compare(round: &mut Round, machine: &str, files: &[String]) -> Outcome {
     let mut any_accepts = false;
-    let programs = Program::all(round, machine).into_iter();
+    let programs = Program::all(round, &format!("{machine}-linux-gnu")).into_iter();
     for program in programs.filter(|program| program.linker != Linker::Lld) {
         let line = format!("{} -e 0 -o out {}", program.command, files.join(" "));
         let accepted = round.run_program(&line).ok;

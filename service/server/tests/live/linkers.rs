@@ -18,11 +18,12 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// GNU ld for `machine`, mold, and the round's ld.lld. `SUBTARGET_LIVE_LINKERS` adds further
+    /// GNU ld for `triple`, mold, and the round's ld.lld. `SUBTARGET_LIVE_LINKERS` adds further
     /// programs, separated by commas; a GNU ld among them must have its machine in its name.
-    pub(crate) fn all(round: &Round, machine: &str) -> Vec<Self> {
+    pub(crate) fn all(round: &Round, triple: &str) -> Vec<Self> {
+        let machine = triple.split('-').next().unwrap();
         let further = env::var("SUBTARGET_LIVE_LINKERS").unwrap_or_default();
-        let usual = format!("{machine}-linux-gnu-ld.bfd,mold,ld.lld-{}", round.release);
+        let usual = format!("{triple}-ld.bfd,mold,ld.lld-{}", round.release);
         let names = usual.split(',').chain(further.split_terminator(','));
         let programs = names.map(Self::named);
         let fits = |it: &Self| it.linker != Linker::Gnu || it.command.contains(machine);

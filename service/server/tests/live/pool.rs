@@ -8,33 +8,50 @@ const VARIABLES: [&str; 2] = ["u", "v"];
 
 /// How a machine's code refers to the symbol `S`.
 pub(crate) struct Machine {
-    pub(crate) name: &'static str,
+    /// What the names of its binutils begin with.
+    pub(crate) triple: &'static str,
     call: &'static str,
     through_got: &'static str,
-    relative: &'static str,
+    /// Absent where the verdict on it is only a doubt.
+    relative: Option<&'static str>,
     absolute: &'static str,
 }
 
 const X86_64: Machine = Machine {
-    name: "x86_64",
+    triple: "x86_64-linux-gnu",
     call: "call S@PLT",
     through_got: "addq S@GOTPCREL(%rip), %rax",
-    relative: "movl S(%rip), %eax",
+    relative: Some("movl S(%rip), %eax"),
     absolute: "movl $S, %eax",
 };
 const AARCH64: Machine = Machine {
-    name: "aarch64",
+    triple: "aarch64-linux-gnu",
     call: "bl S",
     through_got: "adrp x0, :got:S; ldr x1, [x0, :got_lo12:S]",
-    relative: "adrp x0, S; add x0, x0, :lo12:S",
+    relative: Some("adrp x0, S; add x0, x0, :lo12:S"),
     absolute: "movz x0, :abs_g3:S",
 };
 const RISCV64: Machine = Machine {
-    name: "riscv64",
+    triple: "riscv64-linux-gnu",
     call: "call S@plt",
     through_got: ".option push; .option pic; la a0, S; .option pop",
-    relative: "lla a0, S",
+    relative: Some("lla a0, S"),
     absolute: "lui a0, %hi(S)",
+};
+
+const I386: Machine = Machine {
+    triple: "i686-linux-gnu",
+    call: "call S@PLT",
+    through_got: "pushl S@GOT(%ebx)",
+    relative: None,
+    absolute: "movl $S, %eax",
+};
+const ARM: Machine = Machine {
+    triple: "arm-linux-gnueabihf",
+    call: "bl S",
+    through_got: ".word S(GOT_PREL)",
+    relative: None,
+    absolute: ".arch armv7-a; movw r0, #:lower16:S",
 };
 
 pub(crate) struct Library {
@@ -63,8 +80,8 @@ enum Role {
 
 impl Pool {
     pub(crate) fn build(round: &mut Round) -> Result<Self, String> {
-        let machine = round.pick(&[&X86_64, &X86_64, &X86_64, &AARCH64, &RISCV64]);
-        let tool = |name: &str| format!("{}-linux-gnu-{name}", machine.name);
+        let machine = round.pick(&[&X86_64, &X86_64, &X86_64, &AARCH64, &RISCV64, &I386, &ARM]);
+        let tool = |name: &str| format!("{}-{name}", machine.triple);
         let assemble = |round: &mut Round, name: &str, role| {
             let text = source(round, machine, name, role);
             round.write(&format!("{name}.s"), &text);
@@ -135,7 +152,7 @@ fn source(round: &mut Round, machine: &Machine, name: &str, role: Role) -> Strin
     } else if round.one_in(8) {
         homes.push(".section .text.constructor, \"ax\"".to_owned());
         text += ".section .text.constructor, \"ax\"\n1: nop\n";
-        text += ".section .init_array, \"aw\"\n.balign 8\n.8byte 1b\n";
+        text += ".section .init_array, \"aw\"\n.balign 8\n.dc.a 1b\n";
     }
     let mut uses = Vec::new();
     for symbol in round.pick_some(&[&FUNCTIONS[..], &VARIABLES].concat(), 4) {
@@ -158,7 +175,9 @@ fn source(round: &mut Round, machine: &Machine, name: &str, role: Role) -> Strin
                 match round.rng.u8(..16) {
                     _ if is_function => machine.call,
                     0 if role != Role::Library && binding != ".weak" => machine.absolute,
-                    1 | 2 if role != Role::Library && binding != ".weak" => machine.relative,
+                    1 | 2 if role != Role::Library && binding != ".weak" => {
+                        machine.relative.unwrap_or(machine.through_got)
+                    }
                     _ => machine.through_got,
                 }
                 .replace('S', symbol),

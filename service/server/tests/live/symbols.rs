@@ -15,13 +15,13 @@ use crate::round::{Outcome, Round, module, play, same};
 const LINKS_PER_POOL_AND_LINKER: usize = 3;
 
 #[test]
-#[ignore = "needs mold, ld.lld 22 and 19, and binutils for x86-64, AArch64 and RISC-V"]
+#[ignore = "needs mold, ld.lld 22 and 19, and binutils for five machines"]
 fn links_agree_with_each_linker() {
     let tally = Mutex::new(BTreeMap::<_, [usize; 2]>::new());
     play(|round| {
         let pool = Pool::build(round)?;
         let mut any_links = false;
-        for program in Program::all(round, pool.machine.name) {
+        for program in Program::all(round, pool.machine.triple) {
             for _ in 0..LINKS_PER_POOL_AND_LINKER {
                 let links = Command::draw(round, &pool, &program).compare(round)?;
                 let linker = (program.linker, program.version.clone());

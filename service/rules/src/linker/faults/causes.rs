@@ -6,7 +6,7 @@ use super::twins::{self, Difference};
 use crate::linker::resolution::Resolution;
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
-use crate::summary::{Listing, Visibility};
+use crate::summary::{Listing, SymbolKind, Visibility};
 use crate::symbol_names::quoted_symbol;
 use crate::{Text, text};
 
@@ -64,6 +64,12 @@ impl<'r, 'a> Causes<'r, 'a> {
                 let cause = match (unit.kind, is_loaded) {
                     _ if is_discarded => Cause::Discarded(id),
                     _ if resolution.bindings[entry.id()].is_lost => continue,
+                    // The dependency that displaces it is the cause.
+                    _ if entry.symbol.kind == SymbolKind::Common
+                        && resolution.bindings[entry.id()].is_behind =>
+                    {
+                        continue;
+                    }
                     (UnitKind::Indirect, _) => Cause::Behind(id),
                     (UnitKind::Shared, false) => Cause::Dropped(id),
                     (UnitKind::Shared, true)

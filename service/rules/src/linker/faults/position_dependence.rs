@@ -178,8 +178,17 @@ impl<'r, 'a> Judge<'r, 'a> {
             is_gnu_elsewhere && self.resolution.target.and_then(Target::xlen).is_some();
         let is_early_mold_on_aarch64 = self.resolution.link.is_mold_before((2, 0))
             && self.resolution.target == Some(Target::Aarch64);
+        // On these the loader can apply more types of relocation, and only ld.lld never leaves it one.
+        let has_32_bit_loader = matches!(self.resolution.target, Some(Target::Arm | Target::I386));
+        let is_strict = self.linker == Linker::Lld && self.is_shared;
         match (addressing, address) {
-            (Addressing::Independent, _) => None,
+            (Addressing::Independent, _) | (Addressing::PcRelative, Address::Own) => None,
+            (Addressing::PcRelative, _) if has_32_bit_loader && !is_strict => {
+                Some(Outcome::MayFail)
+            }
+            (Addressing::LocalExec, _) if has_32_bit_loader && !is_strict => {
+                self.is_shared.then_some(Outcome::MayFail)
+            }
             (Addressing::LocalExec, _) => fails_if(self.is_shared),
 
             (Addressing::Absolute, _) if self.is_gnu_on_x86 => Some(Outcome::Fails),
@@ -196,7 +205,6 @@ impl<'r, 'a> Judge<'r, 'a> {
             (Addressing::Absolute, Address::Unknown) => Some(Outcome::MayFail),
             (Addressing::Absolute, _) => fails_if(!is_copied),
 
-            (Addressing::PcRelative, Address::Own) => None,
             (Addressing::PcRelative, Address::Unknown) => {
                 self.is_shared.then_some(Outcome::MayFail)
             }

@@ -1,22 +1,20 @@
 //! References that nothing satisfies, and whether the linker will fail over them.
 
+mod report;
+
 use foldhash::{HashMap, HashSet};
 
-use super::causes::{Cause, Causes};
+use super::LazyLiveness;
 use super::liveness::Fate;
-use super::{LazyLiveness, MOST_FINDINGS};
-use crate::finding::{Conflict, Finding};
+use crate::finding::Finding;
 use crate::linker::Linker;
 use crate::linker::command::OutputKind;
 use crate::linker::exports::Scope;
-use crate::linker::resolution::{Binding, Home, Resolution, Use, bounded_section};
+use crate::linker::gnu::yields_to_common;
+use crate::linker::resolution::{Binding, Home, Resolution, Use};
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
-use crate::ordered::OrderedMap;
 use crate::summary::{Referent, SymbolKind, Visibility};
-use crate::symbol_names::{Lazily, quoted_symbol};
-use crate::wording::{listed, subject};
-use crate::{Code, Diagnostic, text};
 
 /// What the linker does about a reference.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,11 +59,12 @@ pub(super) fn find<'a>(
     };
     search.in_objects();
     search.in_libraries();
+    search.in_common_symbols();
     search.in_command();
     let ignored = resolution.link.options.ignore_unresolved.iter();
     let ignored: HashSet<_> = ignored.filter_map(|name| table.find(name)).collect();
     search.misses.retain(|miss| !ignored.contains(&miss.symbol));
-    findings(resolution, search.misses)
+    report::findings(resolution, search.misses)
 }
 
 impl Search<'_, '_> {
@@ -200,6 +199,39 @@ impl Search<'_, '_> {
         Some(fates)
     }
 
+    /// The libraries behind libraries, where GNU ld has a reason to read them.
+    fn opened_dependencies(&self) -> impl Iterator<Item = UnitId> {
+        let link = self.resolution.link;
+        let opens = link.linker() == Linker::Gnu
+            && (link.reports_in_libraries() || link.options.copy_dt_needed_entries);
+        (self.resolution.libraries_behind.iter().copied()).filter(move |_| opens)
+    }
+
+    /// GNU ld lets a dependency's variable displace a common symbol, and then refuses to use it.
+    fn in_common_symbols(&mut self) {
+        let resolution = self.resolution;
+        if resolution.link.options.copy_dt_needed_entries {
+            return;
+        }
+        let definitions =
+            (self.opened_dependencies()).flat_map(|id| resolution.table.definitions_of(id));
+        let displaced = definitions
+            .filter(|it| !yields_to_common(it))
+            .filter_map(|entry| {
+                let binding = &resolution.bindings[entry.id()];
+                let is_open =
+                    binding.in_library.is_none() && binding.visibility == Visibility::Default;
+                let place = binding.definition.filter(|_| is_open)?;
+                (resolution.entry_at(place).symbol.kind == SymbolKind::Common).then(|| Miss {
+                    symbol: entry.id(),
+                    user: Some(place.unit()),
+                    outcome: Outcome::Fails,
+                })
+            });
+        let displaced = Vec::from_iter(displaced);
+        self.misses.extend(displaced);
+    }
+
     /// The libraries whose references the linker checks.
     fn checked_libraries(&self) -> Vec<UnitId> {
         let resolution = self.resolution;
@@ -218,9 +250,7 @@ impl Search<'_, '_> {
                     .all(|&id| units[id].kind != UnitKind::Indirect)
         };
         match link.linker() {
-            Linker::Gnu => loaded
-                .chain(resolution.libraries_behind.iter().copied())
-                .collect(),
+            Linker::Gnu => loaded.chain(self.opened_dependencies()).collect(),
             Linker::Gold | Linker::Lld => loaded.filter(is_complete).collect(),
             Linker::Mold if loaded.clone().all(|id| is_complete(&id)) => loaded.collect(),
             Linker::Mold => Vec::new(),
@@ -284,9 +314,10 @@ impl Search<'_, '_> {
                     {
                         continue;
                     }
-                    // An object's reference takes the place of the library's.
+                    // An object's reference, or an option's, takes the place of the library's.
                     (None, Linker::Gnu)
-                        if binding.by_objects != Use::None && !options.gc_sections =>
+                        if (binding.by_objects != Use::None || binding.is_requested)
+                            && !options.gc_sections =>
                     {
                         continue;
                     }
@@ -364,103 +395,4 @@ impl Search<'_, '_> {
             }
         }
     }
-}
-
-/// Whether something that the rules cannot see may define the symbol.
-fn is_doubtful(resolution: &Resolution, has_lto: bool, symbol: SymbolId, cause: Cause) -> bool {
-    let name = resolution.table.name(symbol);
-    let bare = name
-        .split_once('@')
-        .and_then(|(bare, _)| resolution.table.find(bare));
-    resolution.is_open
-        // Scripts and intermediate code make sections too.
-        || bounded_section(name).is_some() && (has_lto || resolution.link.options.replaces_default_script || !resolution.link.options.assignments.is_empty())
-        // Linkers for other targets have further symbols of their own.
-        || resolution.target.is_none() && name.starts_with(['_', '.'])
-        // A version script may give the object's definition that version.
-        || bare.is_some_and(|bare| resolution.bindings[bare].definition.is_some())
-        // Intermediate code has groups of its own.
-        || has_lto && matches!(cause, Cause::Discarded(_))
-}
-
-fn findings<'a>(resolution: &Resolution<'a, '_>, misses: Vec<Miss>) -> Vec<Finding<'a>> {
-    if misses.is_empty() {
-        return Vec::new();
-    }
-    let table = &resolution.table;
-    let mut causes = Causes::of(resolution, misses.iter().map(|miss| miss.symbol));
-    let has_lto = resolution.has_lto();
-    let mut grouped: OrderedMap<_, (Vec<SymbolId>, Vec<Option<UnitId>>)> = OrderedMap::default();
-    let mut listed_already = HashSet::default();
-    for Miss {
-        symbol,
-        user,
-        mut outcome,
-    } in misses
-    {
-        let cause = causes.cause(symbol);
-        if is_doubtful(resolution, has_lto, symbol, cause) {
-            outcome = outcome.max(Outcome::MayFail);
-        }
-        let (symbols, users) = grouped.entry((outcome, cause)).or_default();
-        symbols.extend(listed_already.insert((outcome, symbol)).then_some(symbol));
-        users.push(user);
-    }
-    grouped.sort_by_key(|&(outcome, _), _| outcome);
-    let each =
-        grouped
-            .into_iter()
-            .take(MOST_FINDINGS)
-            .map(|((outcome, cause), (symbols, mut users))| {
-                users.sort_unstable();
-                users.dedup();
-                let module = |id: UnitId| table.units[id].module;
-                let command = match symbols[..] {
-                    [only] if resolution.link.entry() == Some(table.name(only)) => {
-                        "the entry point"
-                    }
-                    _ => "the command",
-                };
-                let names = users
-                    .iter()
-                    .map(|user| user.map_or_else(|| text![command], |id| text![module(id)]));
-                let symbols = symbols
-                    .iter()
-                    .map(|&id| Lazily(move || quoted_symbol(&table.spelled(id))));
-                let (why, help) = cause.explain(resolution);
-                let message = text![
-                    subject(&Vec::from_iter(names), ["refers", "refer"]),
-                    " to ",
-                    listed(symbols),
-                    ", ",
-                    why
-                ];
-                let blamed = cause.unit().into_iter().chain(users.into_iter().flatten());
-                let blamed: Vec<_> = blamed.map(module).collect();
-                let is_slim = matches!(cause, Cause::Slim(_)) && !resolution.is_open;
-                let code = if is_slim {
-                    Code::LtoPluginMissing
-                } else {
-                    Code::UndefinedSymbol
-                };
-                let error = Diagnostic::error(code, message.clone()).with_help(help.clone());
-                let note = |message| Diagnostic::note(code, message).with_help(help.clone());
-                match outcome {
-                    Outcome::Fails => {
-                        Finding::new(error.left_to_linker(), blamed).over(Conflict::Symbols)
-                    }
-                    Outcome::MayFail if is_slim => Finding::new(error.left_to_linker(), blamed),
-                    Outcome::Warns | Outcome::Passes if is_slim => Finding::new(error, blamed),
-                    Outcome::Warns => Finding::new(note(message), blamed).over(Conflict::Warning),
-                    Outcome::MayFail | Outcome::Passes => {
-                        let unless = match resolution.is_open {
-                            true => "; what the check cannot see may supply that",
-                            false => "; the link fails if such a reference reaches the output",
-                        };
-                        Finding::new(note(text![message, unless]).left_to_linker(), blamed)
-                            .leaving_unchecked("symbols that may be undefined")
-                    }
-                }
-            });
-    each.collect()
 }
