@@ -104,21 +104,23 @@ fn the_diagnostics_page_explains_exactly_the_codes_that_exist() {
 }
 
 #[test]
-fn the_readme_shows_what_its_command_prints() {
+#[ignore = "needs gcc 12 for x86-64"]
+fn the_readme_shows_what_its_commands_print() {
     let readme = std::fs::read_to_string(root().join("README.md")).unwrap();
-    let (_, session) = readme.split_once("$ target/release/subtarget ").unwrap();
-    let (arguments, shown) = session
-        .split_once("```")
-        .unwrap()
-        .0
-        .split_once('\n')
-        .unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_subtarget"));
-    let output = command
-        .args(arguments.split(' '))
-        .env_clear()
-        .current_dir(root())
+    let (_, rest) = readme.split_once("```console\n").unwrap();
+    let lines = rest.split_once("```").unwrap().0.split_inclusive('\n');
+    let (commands, shown): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("$ "));
+    let script = format!(
+        r#"subtarget() {{ "$BINARY" "$@"; }}; cp "$SOURCES"/*.c .; {}"#,
+        commands.concat().replace("$ ", "")
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let output = Command::new("sh")
+        .args(["-c", &script])
+        .env("BINARY", env!("CARGO_BIN_EXE_subtarget"))
+        .env("SOURCES", root().join("examples/farm"))
+        .current_dir(&folder)
         .output()
         .unwrap();
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), shown);
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), shown.concat());
 }

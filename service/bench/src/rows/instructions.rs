@@ -44,18 +44,11 @@ const LIBRARIES: [Library; 2] = [
         ],
     },
     Library {
-        what: "AArch64 `libc.so.6`",
+        what: "AArch64 `libasan.so`",
         compiler: "aarch64-linux-gnu-gcc",
-        file: "libc.so.6",
-        extensions: &[
-            ("aes", "AES"),
-            ("crc", "CRC"),
-            ("dotprod", "DOTPROD"),
-            ("rdm", "RDM"),
-            ("sha2", "SHA2"),
-            ("sve", "SVE"),
-            ("sve2", "SVE2"),
-        ],
+        file: "libasan.so",
+        // The peer has no names for later extensions.
+        extensions: &[("aes", "CRYPTO"), ("crc", "CRC")],
     },
 ];
 

@@ -68,7 +68,13 @@ const ARM: &[Row] = rows! {
 #[derive(Clone, Copy)]
 pub(super) struct Relocations {
     rows: &'static [Row],
+    /// A bit for each row's type, modulo 128. Most relocations are in no row, and end at this.
+    filter: u128,
     pointer_bits: u8,
+}
+
+fn filter_bit(kind: RelocationType) -> u128 {
+    1 << (kind.0 % u128::BITS)
 }
 
 impl Relocations {
@@ -82,7 +88,14 @@ impl Relocations {
             _ => &[],
         };
         let pointer_bits = if is_64_bit { 64 } else { 32 };
-        Self { rows, pointer_bits }
+        let filter = rows
+            .iter()
+            .fold(0, |filter, row| filter | filter_bit(row.0));
+        Self {
+            rows,
+            filter,
+            pointer_bits,
+        }
     }
 
     pub(super) fn are_known(self) -> bool {
@@ -96,6 +109,9 @@ impl Relocations {
         kind: RelocationType,
         is_writable: bool,
     ) -> Option<(Addressing, &'static str)> {
+        if self.filter & filter_bit(kind) == 0 {
+            return None;
+        }
         let &(_, name, value) = self.rows.iter().find(|row| row.0 == kind)?;
         let addressing = match value {
             Value::Address(bits) if bits < self.pointer_bits => Addressing::Absolute,

@@ -69,6 +69,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             };
             collector.graph.push(section, collector.found.drain(..));
         }
+        collector.graph.shrink_to_fit();
         Ok(collector.graph)
     }
 

@@ -236,6 +236,12 @@ impl<'a> Link<'a> {
         all.map(String::as_str)
     }
 
+    /// Whether the linker reports the references of objects that nothing satisfies.
+    pub(crate) fn reports_in_objects(&self) -> bool {
+        let by_default = self.options.output != OutputKind::Shared;
+        self.options.reports_in_objects.unwrap_or(by_default)
+    }
+
     /// Whether the linker reports the references of shared libraries that nothing satisfies.
     pub(crate) fn reports_in_libraries(&self) -> bool {
         let by_default = self.options.output.is_program() && !self.is_mold_before((2, 38));

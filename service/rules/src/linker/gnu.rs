@@ -49,6 +49,8 @@ struct Loader<'a, 't> {
     /// The entries of all indices whose symbols have been wanted. Searching these in order pulls
     /// what a pass over a whole index would, and so no chain of members takes quadratic time.
     wanted_offers: BTreeSet<usize>,
+    /// A symbol has become undefined since the pass over an index began.
+    has_new_undefined: bool,
     sonames: HashSet<&'a str>,
     /// What the loaded shared libraries name in `DT_NEEDED`.
     needed: HashSet<&'a str>,
@@ -139,6 +141,7 @@ impl<'a, 't> Loader<'a, 't> {
             slots,
             earlier_offers,
             wanted_offers: BTreeSet::new(),
+            has_new_undefined: false,
             sonames: HashSet::default(),
             needed: HashSet::default(),
             needed_inputs: HashSet::default(),
@@ -189,13 +192,17 @@ impl<'a, 't> Loader<'a, 't> {
         }
     }
 
-    /// Passes over an archive's index until a pass pulls nothing.
+    /// Passes over an archive's index until a pass leaves nothing more undefined.
     fn search(&mut self, index: Range<usize>) {
         let mut cursor = index.start;
+        self.has_new_undefined = false;
         loop {
-            let later = self.wanted_offers.range(cursor..index.end);
-            let Some(&at) = later.chain(self.wanted_offers.range(index.clone())).next() else {
-                return;
+            let Some(&at) = self.wanted_offers.range(cursor..index.end).next() else {
+                if !std::mem::take(&mut self.has_new_undefined) {
+                    return;
+                }
+                cursor = index.start;
+                continue;
             };
             self.wanted_offers.remove(&at);
             cursor = at;
@@ -313,6 +320,7 @@ impl<'a, 't> Loader<'a, 't> {
     /// Puts a symbol in a state that can pull a member.
     fn want(&mut self, id: SymbolId, state: State) {
         let slot = &mut self.slots[id];
+        self.has_new_undefined |= slot.state == State::Unseen || matches!(state, State::Wanted(_));
         slot.state = state;
         let offers = std::iter::successors(slot.last_offer.take(), |&at| {
             self.earlier_offers[at as usize]

@@ -29,6 +29,13 @@ impl References {
         self.sections.push((section, self.references.len() as u32));
     }
 
+    /// A large link holds many graphs at once, so a finished one gives back its spare room.
+    pub fn shrink_to_fit(&mut self) {
+        self.homes.shrink_to_fit();
+        self.sections.shrink_to_fit();
+        self.references.shrink_to_fit();
+    }
+
     pub fn section_count(&self) -> usize {
         self.sections.len()
     }

@@ -150,6 +150,20 @@ fn a_scripts_reference_pulls_from_later_archives_only_in_gnu_ld() {
 }
 
 #[test]
+fn gnu_ld_goes_over_an_index_again_only_for_a_symbol_that_is_newly_undefined() {
+    let files = |wanted| {
+        let members = [object("v.o", "v:data"), object("f.o", "f =v")];
+        [main(wanted), archive("lib.a", members)]
+    };
+    let pulled = |wanted| {
+        run(Linker::Gnu, &files(wanted), Options::default())
+            .extracted
+            .len()
+    };
+    assert_eq!((pulled(">f"), pulled(">f ?v")), (2, 1));
+}
+
+#[test]
 fn a_wrapped_reference_pulls_the_wrapper_and_that_the_symbol() {
     let files = [
         main(">f"),

@@ -167,6 +167,13 @@ impl<'r, 'a> Judge<'r, 'a> {
     }
 
     fn outcome(&self, addressing: Addressing, symbol: Option<SymbolId>) -> Option<Outcome> {
+        let (link, target) = (self.resolution.link, self.resolution.target);
+        // There GNU ld refuses the type of relocation, whatever its symbol.
+        let refuses_absolute =
+            self.is_gnu_on_x86 || self.linker == Linker::Gnu && target == Some(Target::Arm);
+        if addressing == Addressing::Absolute && refuses_absolute {
+            return Some(Outcome::Fails);
+        }
         let (address, is_function) =
             symbol.map_or(Some((Address::Own, false)), |id| self.address(id))?;
         let fails_if = |condition: bool| condition.then_some(Outcome::Fails);
@@ -174,10 +181,10 @@ impl<'r, 'a> Judge<'r, 'a> {
         let is_copied =
             address == Address::Imported && !self.is_shared && self.linker == Linker::Lld;
         let is_gnu_elsewhere = self.linker == Linker::Gnu && !self.is_gnu_on_x86;
-        let is_gnu_on_riscv =
-            is_gnu_elsewhere && self.resolution.target.and_then(Target::xlen).is_some();
-        let is_early_mold_on_aarch64 = self.resolution.link.is_mold_before((2, 0))
-            && self.resolution.target == Some(Target::Aarch64);
+        let is_early_mold = link.is_mold_before((2, 0));
+        let is_lax_on_riscv =
+            (is_gnu_elsewhere || is_early_mold) && target.and_then(Target::xlen).is_some();
+        let is_lax_on_arm = is_early_mold && matches!(target, Some(Target::Aarch64 | Target::Arm));
         // On these the loader can apply more types of relocation, and only ld.lld never leaves it one.
         let has_32_bit_loader = matches!(self.resolution.target, Some(Target::Arm | Target::I386));
         let is_strict = self.linker == Linker::Lld && self.is_shared;
@@ -191,14 +198,13 @@ impl<'r, 'a> Judge<'r, 'a> {
             }
             (Addressing::LocalExec, _) => fails_if(self.is_shared),
 
-            (Addressing::Absolute, _) if self.is_gnu_on_x86 => Some(Outcome::Fails),
             (Addressing::Absolute, Address::Absolute | Address::Missing | Address::Unknown)
                 if is_gnu_elsewhere =>
             {
                 Some(Outcome::MayFail)
             }
             (Addressing::Absolute, Address::Absolute) => None,
-            (Addressing::Absolute, _) if is_early_mold_on_aarch64 => Some(Outcome::MayFail),
+            (Addressing::Absolute, _) if is_lax_on_arm => Some(Outcome::MayFail),
             (Addressing::Absolute, Address::Missing) => {
                 fails_if(self.linker == Linker::Lld && self.resolution.link.version() < (20, 0))
             }
@@ -221,7 +227,7 @@ impl<'r, 'a> Judge<'r, 'a> {
             (Addressing::PcRelative, _) if !self.is_shared => {
                 fails_if(is_function && (self.is_gnu_on_x86 || self.linker == Linker::Gold))
             }
-            (Addressing::PcRelative, _) if is_gnu_on_riscv => Some(Outcome::MayFail),
+            (Addressing::PcRelative, _) if is_lax_on_riscv => Some(Outcome::MayFail),
             (Addressing::PcRelative, _) => fails_if(!(is_function && self.linker == Linker::Mold)),
 
             (Addressing::ReadOnlyPointer, Address::Absolute | Address::Missing) => None,

@@ -11,7 +11,7 @@ use crate::linker::Linker;
 use crate::linker::command::OutputKind;
 use crate::linker::exports::Scope;
 use crate::linker::gnu::yields_to_common;
-use crate::linker::resolution::{Binding, Home, Resolution, Use};
+use crate::linker::resolution::{Binding, Home, Place, Resolution, Use};
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
 use crate::summary::{Referent, SymbolKind, Visibility};
@@ -58,6 +58,7 @@ pub(super) fn find<'a>(
         misses: Vec::new(),
     };
     search.in_objects();
+    search.in_wrapped_definitions();
     search.in_libraries();
     search.in_common_symbols();
     search.in_command();
@@ -87,9 +88,6 @@ impl Search<'_, '_> {
                     Linker::Mold => self.counts_weak_references(binding),
                     Linker::Gold => false,
                 };
-        let is_reported = options
-            .reports_in_objects
-            .unwrap_or(options.output != OutputKind::Shared);
         let is_confined = binding.visibility != Visibility::Default;
         is_strong.then(|| match linker {
             Linker::Gnu | Linker::Lld if is_confined => Outcome::Fails,
@@ -109,7 +107,7 @@ impl Search<'_, '_> {
             {
                 Outcome::Passes
             }
-            _ if is_reported => self.reported(),
+            _ if link.reports_in_objects() => self.reported(),
             // The output cannot ask the loader for a version that no library of the link has.
             Linker::Gnu | Linker::Gold | Linker::Lld
                 if options.output == OutputKind::Shared
@@ -178,6 +176,36 @@ impl Search<'_, '_> {
                     });
                 }
             }
+        }
+    }
+
+    /// ld.lld also turns the references of the object that defines a wrapped symbol.
+    fn in_wrapped_definitions(&mut self) {
+        let resolution = self.resolution;
+        if resolution.link.linker() != Linker::Lld || !resolution.link.reports_in_objects() {
+            return;
+        }
+        let wraps = resolution.table.wraps.iter();
+        for wrap in wraps.filter(|it| resolution.home(it.wrapper) == Home::Nowhere) {
+            let is_strong =
+                |&it: &Place| resolution.entry_at(it).symbol.kind != SymbolKind::WeakDefined;
+            let Some(place) = resolution.bindings[wrap.symbol]
+                .definition
+                .filter(is_strong)
+            else {
+                continue;
+            };
+            let fates = self.fates_of_references(place.unit());
+            let outcome = match fates.map_or(Fate::Unknown, |it| it[place.position as usize]) {
+                Fate::Kept => self.reported(),
+                Fate::Unknown => Outcome::MayFail,
+                Fate::Dropped => continue,
+            };
+            self.misses.push(Miss {
+                symbol: wrap.wrapper,
+                user: Some(place.unit()),
+                outcome,
+            });
         }
     }
 

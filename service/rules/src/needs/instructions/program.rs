@@ -1,6 +1,5 @@
 //! The loaded modules, and who refers to whom.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -74,7 +73,8 @@ pub(crate) struct Program<'a> {
     references: OnceCell<References<'a>>,
 }
 
-type Definers<'a> = HashMap<Cow<'a, str>, (PartId, Strength)>;
+/// It has an entry for each name of a link, so a part's position takes only 32 bits.
+type Definers<'a> = HashMap<&'a str, (u32, Strength)>;
 
 struct References<'a> {
     /// The part whose definition of each name the linker keeps.
@@ -170,7 +170,7 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn definer(&self, name: &str) -> Option<PartId> {
-        Some(self.references().definers.get(name)?.0)
+        Some(self.references().definers.get(name)?.0 as PartId)
     }
 
     /// The runtime refers to nothing, and nothing refers to it.
@@ -213,7 +213,7 @@ impl<'a> Program<'a> {
             for id in self.ids().filter(is_own) {
                 let found = self
                     .imports(id)
-                    .filter_map(|name| Some(definers.get(name)?.0));
+                    .filter_map(|name| Some(definers.get(name)?.0 as PartId));
                 for definer in found.filter(is_own).filter(|&definer| definer != id) {
                     if referrers[definer].last() != Some(&id) {
                         referrers[definer].push(id);
@@ -233,8 +233,8 @@ impl<'a> Program<'a> {
     fn definers(&self) -> Definers<'a> {
         let mut definers = Definers::default();
         definers.reserve(self.parts.iter().map(|it| it.symbols.len()).sum::<usize>() / 3);
-        for (id, part) in self.parts.iter().enumerate() {
-            let is_finished = self.is_finished(id);
+        for (id, part) in (0..).zip(&self.parts) {
+            let is_finished = self.is_finished(id as PartId);
             let strength = |symbol: Symbol| match symbol.kind {
                 _ if is_import(symbol) => None,
                 _ if is_finished => Some(Strength::Shared),
@@ -242,17 +242,21 @@ impl<'a> Program<'a> {
                 _ => Some(Strength::Weak),
             };
             for (name, strength) in part.symbols.select(strength) {
-                let kept = definers.entry(name.into()).or_insert((id, strength));
+                let kept = definers.entry(name).or_insert((id, strength));
                 if strength > kept.1 {
                     *kept = (id, strength);
                 }
             }
         }
+        let imports = self.ids().flat_map(|id| self.imports(id));
+        let imports = imports.take_while(|_| !self.wrapped.is_empty());
+        let real_names = imports.filter_map(|name| Some((name.strip_prefix("__real_")?, name)));
+        let real_names = HashMap::from_iter(real_names);
         for name in self.wrapped {
             let wrapper = definers.get(format!("__wrap_{name}").as_str()).copied();
             let real = definers.remove(name.as_str());
-            definers.extend(real.map(|it| (format!("__real_{name}").into(), it)));
-            definers.extend(wrapper.map(|it| (name.into(), it)));
+            definers.extend(real_names.get(name.as_str()).copied().zip(real));
+            definers.extend(wrapper.map(|it| (name.as_str(), it)));
         }
         definers
     }
