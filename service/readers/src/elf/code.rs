@@ -61,7 +61,9 @@ fn read_as<H: FileHeader<Endian = Endianness>>(bytes: &[u8], depth: Depth) -> Re
         if let Some(tests) = file.plain_object_tests(set)? {
             parts.survey.tests = tests;
             if depth == Depth::Paths {
-                parts.paths = Some(Analysis::new(file.object_image(set)?).paths());
+                // Damaged relocations hide its calls, and change nothing that the survey found.
+                let paths = file.object_image(set).map(|it| Analysis::new(it).paths());
+                parts.paths = Some(paths.unwrap_or_default());
             }
             return Ok(parts);
         }

@@ -3,7 +3,7 @@
 use std::env;
 
 use fastrand::Rng;
-use subtarget_readers::{Kinds, Reader};
+use subtarget_readers::{Depth, Kinds, Reader, read_code};
 
 use crate::{FIXTURES, fixture, read};
 
@@ -35,6 +35,9 @@ fn damaged_files_read_the_same_with_and_without_memos() {
             (0..random.u8(1..4)).for_each(|_| mutate(&mut bytes, &mut random));
             let remembering = reader.read(&bytes, Kinds::ALL);
             assert_eq!(remembering, read(&bytes), "{name}, round {round}");
+            // What is read on demand in process must be what a server stores.
+            let [shallow, deep] = [Depth::Survey, Depth::Paths].map(|it| read_code(&bytes, it));
+            assert_eq!(shallow.survey, deep.survey, "{name}, round {round}");
         }
     }
 }

@@ -49,8 +49,8 @@ struct Loader<'a, 't> {
     /// The entries of all indices whose symbols have been wanted. Searching these in order pulls
     /// what a pass over a whole index would, and so no chain of members takes quadratic time.
     wanted_offers: BTreeSet<usize>,
-    /// A symbol has become undefined since the pass over an index began.
-    has_new_undefined: bool,
+    /// How often a symbol has become undefined. A pass is repeated only if it has raised this.
+    undefined_count: usize,
     sonames: HashSet<&'a str>,
     /// What the loaded shared libraries name in `DT_NEEDED`.
     needed: HashSet<&'a str>,
@@ -78,6 +78,7 @@ pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
     let group_of = |item: &Item| link.inputs[item.input].state.group;
     let groups = items.chunk_by(|a, b| group_of(a) != 0 && group_of(a) == group_of(b));
     for group in groups.clone() {
+        let undefined = loader.undefined_count;
         for item in group {
             // gold reads the scripts of options before any input.
             while let Some(due) = assignments.next_if(|it| is_gold || it.position <= item.input) {
@@ -85,7 +86,7 @@ pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
             }
             loader.visit(item);
         }
-        loader.search_again(group);
+        loader.search_again(group, undefined);
     }
     assignments.for_each(|due| loader.assign(due));
 
@@ -97,8 +98,9 @@ pub(super) fn load(link: &Link, table: &mut Table) -> Loading {
         .filter(|&&id| table.units[id].kind == UnitKind::Lto);
     if let Some(&first) = compiled.min() {
         for group in groups.filter(|group| group.iter().any(|item| item.units.end > first)) {
+            let undefined = loader.undefined_count;
             group.iter().for_each(|item| loader.visit(item));
-            loader.search_again(group);
+            loader.search_again(group, undefined);
         }
     }
     loader.loading
@@ -141,7 +143,7 @@ impl<'a, 't> Loader<'a, 't> {
             slots,
             earlier_offers,
             wanted_offers: BTreeSet::new(),
-            has_new_undefined: false,
+            undefined_count: 0,
             sonames: HashSet::default(),
             needed: HashSet::default(),
             needed_inputs: HashSet::default(),
@@ -171,11 +173,11 @@ impl<'a, 't> Loader<'a, 't> {
         }
     }
 
-    /// Goes through a group until it loads nothing more.
-    fn search_again(&mut self, group: &[Item]) {
-        let mut loaded = 0;
-        while group.len() > 1 && loaded < self.loading.order.len() {
-            loaded = self.loading.order.len();
+    /// Goes through a group until it leaves nothing more undefined. `undefined` is the count from
+    /// before the first pass.
+    fn search_again(&mut self, group: &[Item], mut undefined: usize) {
+        while group.len() > 1 && undefined < self.undefined_count {
+            undefined = self.undefined_count;
             group.iter().for_each(|item| self.visit(item));
         }
     }
@@ -194,14 +196,13 @@ impl<'a, 't> Loader<'a, 't> {
 
     /// Passes over an archive's index until a pass leaves nothing more undefined.
     fn search(&mut self, index: Range<usize>) {
-        let mut cursor = index.start;
-        self.has_new_undefined = false;
+        let (mut cursor, mut undefined) = (index.start, self.undefined_count);
         loop {
             let Some(&at) = self.wanted_offers.range(cursor..index.end).next() else {
-                if !std::mem::take(&mut self.has_new_undefined) {
+                if undefined == self.undefined_count {
                     return;
                 }
-                cursor = index.start;
+                (cursor, undefined) = (index.start, self.undefined_count);
                 continue;
             };
             self.wanted_offers.remove(&at);
@@ -320,7 +321,8 @@ impl<'a, 't> Loader<'a, 't> {
     /// Puts a symbol in a state that can pull a member.
     fn want(&mut self, id: SymbolId, state: State) {
         let slot = &mut self.slots[id];
-        self.has_new_undefined |= slot.state == State::Unseen || matches!(state, State::Wanted(_));
+        self.undefined_count +=
+            usize::from(slot.state == State::Unseen || matches!(state, State::Wanted(_)));
         slot.state = state;
         let offers = std::iter::successors(slot.last_offer.take(), |&at| {
             self.earlier_offers[at as usize]

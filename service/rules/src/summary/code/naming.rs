@@ -37,9 +37,12 @@ pub fn marks_a_test(name: &[u8]) -> bool {
         ia32cap armcap std_detect x86_features arm_features hasavx has_avx hassse has_sse hasneon
         has_neon hassve has_sve",
     );
-    static SCHEDULING: Fragments =
-        Fragments::new("sched_getcpu __sched_cpu getcpuclockid num_cpus");
-    MARKS.are_in(name) && !SCHEDULING.are_in(name)
+    // Scheduling, and the vector types that Rust's own library uses on any processor.
+    static LOOKALIKES: Fragments = Fragments::new(
+        "sched_getcpu __sched_cpu getcpuclockid num_cpus
+        core_arch4simd core_arch..simd core_simd simd_contains",
+    );
+    MARKS.are_in(name) && !LOOKALIKES.are_in(name)
 }
 
 /// A half of the test that runs an instruction and catches `SIGILL`.
@@ -136,7 +139,8 @@ mod tests {
         check(
             marks_a_test,
             "__cpu_model getauxval OPENSSL_ia32cap_P _ZN3hwy16SupportedTargetsEv SDL_HasAVX2 has_sve",
-            "memcpy sched_getcpu pthread_getcpuclockid __aarch64_have_lse_atomics hash_set",
+            "memcpy sched_getcpu pthread_getcpuclockid __aarch64_have_lse_atomics hash_set \
+             _ZN4core9core_arch4simd5i8x165splat17hE _ZN4core3str7pattern13simd_contains17hE",
         );
     }
 
