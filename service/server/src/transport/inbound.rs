@@ -1,6 +1,7 @@
 //! Reads a call's messages, each only after it has been granted memory.
 
 use std::io::Read;
+use std::iter;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -19,6 +20,7 @@ use crate::failure::Failure;
 pub(super) const PREFIX_BYTES: usize = 5;
 
 const MAX_NAME_REQUEST: usize = 1024;
+const MAX_BURST: usize = 64;
 
 const STALLED: Failure = Failure::TimedOut("the request stopped arriving (--stall-timeout)");
 const TOO_SLOW: Failure = Failure::TimedOut("the request took too long to arrive (--call-timeout)");
@@ -68,6 +70,36 @@ impl Inbound {
     pub(super) fn into_stream(self) -> impl Stream<Item = Result<Received, Failure>> {
         futures_util::stream::try_unfold(self, |mut inbound| async {
             Ok(inbound.next().await?.map(|message| (message, inbound)))
+        })
+    }
+
+    /// As [`Inbound::into_stream`], with the small messages that have already arrived behind each.
+    /// Taking those one by one would cost more than answering them from memory.
+    pub(super) fn into_bursts(self) -> impl Stream<Item = Result<Vec<Received>, Failure>> {
+        futures_util::stream::try_unfold(self, |mut inbound| async {
+            let Some(first) = inbound.next().await? else {
+                return Ok(None);
+            };
+            let rest = iter::from_fn(|| inbound.take_small()).take(MAX_BURST - 1);
+            let burst = iter::once(first).chain(rest).collect();
+            Ok(Some((burst, inbound)))
+        })
+    }
+
+    /// The next message, if it is all here, is not compressed and needs no grant.
+    fn take_small(&mut self) -> Option<Received> {
+        let (&[0, length @ ..], rest) = self.unread.split_first_chunk::<PREFIX_BYTES>()? else {
+            return None;
+        };
+        let length = u32::from_be_bytes(length) as usize;
+        if length > rest.len() || !self.service.admission.is_small(length) {
+            return None;
+        }
+        self.unread.advance(PREFIX_BYTES);
+        self.service.metrics.received_bytes.inc_by(length as u64);
+        Some(Received {
+            bytes: self.unread.split_to(length),
+            memory: None,
         })
     }
 

@@ -61,7 +61,8 @@ struct Item {
 type Finished = (Item, Result<Outgoing, Status>);
 
 enum Event {
-    Request(Result<Received, Failure>),
+    Request(Received),
+    Burst(Result<Vec<Received>, Failure>),
     Finished(Result<Finished, tokio::task::JoinError>),
     End,
 }
@@ -78,21 +79,28 @@ struct Session<'a> {
 impl Session<'_> {
     async fn run(mut self, inbound: Inbound) -> Result<(), Failure> {
         let service = self.service;
-        let requests = inbound.into_stream();
-        let mut requests = pin!(requests.take_until(service.drained()).fuse());
+        let bursts = inbound.into_bursts();
+        let mut bursts = pin!(bursts.take_until(service.drained()).fuse());
+        let mut burst = Vec::new().into_iter();
         // After a failure to read, the calls already begun are still answered.
         let mut reading = Ok(());
         let outcome = loop {
-            let event = match self.next_event(&mut requests).now_or_never() {
+            let request = self.has_room().then(|| burst.next()).flatten();
+            let request = request.map(Event::Request);
+            let event = match request.or_else(|| self.next_event(&mut bursts).now_or_never()) {
                 Some(event) => event,
                 None => {
                     self.flush().await?;
-                    self.next_event(&mut requests).await
+                    self.next_event(&mut bursts).await
                 }
             };
             let finished = match event {
-                Event::Request(Ok(request)) => self.start(request),
-                Event::Request(Err(failure)) => {
+                Event::Request(request) => self.start(request),
+                Event::Burst(Ok(requests)) => {
+                    burst = requests.into_iter();
+                    continue;
+                }
+                Event::Burst(Err(failure)) => {
                     reading = Err(failure);
                     continue;
                 }
@@ -112,15 +120,19 @@ impl Session<'_> {
         self.flush().await.and(outcome)
     }
 
+    fn has_room(&self) -> bool {
+        self.waiting.len() < MAX_WAITING
+    }
+
     async fn next_event(
         &mut self,
-        requests: &mut (impl Stream<Item = Result<Received, Failure>> + Unpin),
+        bursts: &mut (impl Stream<Item = Result<Vec<Received>, Failure>> + Unpin),
     ) -> Event {
-        let has_room = self.waiting.len() < MAX_WAITING;
+        let has_room = self.has_room();
         tokio::select! {
             biased;
             Some(finished) = self.waiting.join_next() => Event::Finished(finished),
-            Some(request) = requests.next(), if has_room => Event::Request(request),
+            Some(burst) = bursts.next(), if has_room => Event::Burst(burst),
             else => Event::End,
         }
     }
