@@ -9,7 +9,7 @@ WORKDIR /src
 COPY . .
 # Naming the target keeps crt-static away from procedural macros, which must be dynamic.
 RUN target="$(rustc --print host-tuple)" \
-    && RUSTFLAGS="-C target-feature=+crt-static" \
+    && RUSTFLAGS="-C target-feature=+crt-static" CARGO_PROFILE_RELEASE_STRIP=symbols \
        cargo build --release --locked --package subtarget --target "$target" \
     && install -D "target/$target/release/subtarget" /image/usr/bin/subtarget \
     && install -D -m 644 LICENSE /image/usr/share/doc/subtarget/LICENSE \
