@@ -145,13 +145,11 @@ fn compare_both(round: &mut Round, triple: &str, gcc: &str, flags: &str, signs: 
     Ok(compare(round, triple, &format!("{clang} {flags}"), signs)? || by_gcc)
 }
 
-/// Debian's clang has other defaults than LLVM's own for the unit of an Arm architecture, and for
-/// SSE2 on i386. Without SSE2, gcc still predefines features that need it.
+/// Debian's clang has another default than LLVM's own for the unit of an Arm architecture.
+/// Without SSE2, gcc still predefines features that need it.
 fn has_usual_defaults(command: &str) -> bool {
     let has = |words: &[&str]| words.iter().all(|word| command.contains(word));
-    !(has(&["--target=arm", "-march="]) && !has(&["-mfpu="])
-        || has(&["clang", "-march=x86-64 ", "-m32"])
-        || has(&["gcc", "-mno-sse2"]))
+    !(has(&["--target=arm", "-march="]) && !has(&["-mfpu="]) || has(&["gcc", "-mno-sse2"]))
 }
 
 /// Asks with what the compiler says of the command, as the command line does, and then without.
@@ -165,6 +163,12 @@ fn compare(round: &mut Round, triple: &str, command: &str, signs: &Signs) -> Out
     let macros = macros
         .replace("__ARM_FP 0xe", "__ARM_FP 14")
         .replace("__ARM_FP 0xc", "__ARM_FP 12");
+    // Here Debian's clang generates SSE2 and does not predefine it.
+    let hides_sse2 = ["clang", "-march=x86-64 ", "-m32"]
+        .iter()
+        .all(|word| command.contains(word));
+    let mut signs = signs.to_vec();
+    signs.retain(|sign| !(hides_sse2 && sign.0 == "sse2"));
     let shown = signs
         .iter()
         .filter(|(_, sign)| macros.contains(&format!("#define {sign}")));
