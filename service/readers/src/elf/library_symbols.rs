@@ -1,9 +1,9 @@
 //! The symbols of a shared library, with their versions.
 
 use foldhash::HashMap;
-use object::read::elf::{FileHeader, Sym};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, Pod, elf};
-use subtarget_rules::summary::{Dynamic, Gap, Str};
+use subtarget_rules::summary::{Dynamic, Gap, Str, SymbolType};
 
 use super::dynamic::DynamicTables;
 use super::{File, damaged};
@@ -67,6 +67,13 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         for (index, entry) in table.globals() {
             let name = table.names.get(entry.st_name(endian), budget)?;
             let mut symbol = self.describe(entry);
+            let section = self.sections.get(usize::from(entry.st_shndx(endian).0));
+            if matches!(symbol.symbol_type, SymbolType::Data | SymbolType::Unknown)
+                && entry.st_size(endian).into() > 0
+                && section.is_some_and(|it| it.sh_type(endian) == elf::SHT_NOBITS)
+            {
+                symbol.symbol_type = SymbolType::ZeroFilled;
+            }
             let index = (tables.versions.get(index)).map_or(0, |it| it.0.get(endian).0);
             match versions.get(&(index & !HIDDEN)) {
                 Some(version) if entry.is_undefined(endian) || index & HIDDEN != 0 => {

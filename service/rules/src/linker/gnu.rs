@@ -333,5 +333,8 @@ impl<'a, 't> Loader<'a, 't> {
 
 pub(super) fn yields_to_common(definition: &Entry) -> bool {
     definition.symbol.kind == SymbolKind::WeakDefined
-        || definition.symbol.symbol_type == SymbolType::Function
+        || matches!(
+            definition.symbol.symbol_type,
+            SymbolType::Function | SymbolType::ZeroFilled
+        )
 }

@@ -257,6 +257,16 @@ impl<'a, 'l> Resolution<'a, 'l> {
             .definition
             .map(|earlier| (earlier, self.entry_at(earlier).symbol.kind));
         let binding = &mut self.bindings[id];
+        // In ld.lld, the reference that shuts out a library's definition replaces the earlier ones.
+        if self.link.linker() == Linker::Lld
+            && kind == SymbolKind::WeakUndefined
+            && binding.in_library.is_some()
+            && binding.definition.is_none()
+            && binding.visibility == Visibility::Default
+            && entry.symbol.visibility != Visibility::Default
+        {
+            binding.by_objects = Use::Weak;
+        }
         binding.visibility = binding.visibility.max(entry.symbol.visibility);
         binding.is_first_wanted_weakly |=
             binding.by_objects == Use::None && kind == SymbolKind::WeakUndefined;

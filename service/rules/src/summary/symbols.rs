@@ -95,6 +95,8 @@ pub enum SymbolType {
     /// A function or an ifunc.
     Function,
     ThreadLocal,
+    /// A shared library's variable in `.bss`, which GNU ld takes to have been a common symbol.
+    ZeroFilled,
 }
 
 /// A module's COMDAT groups. Most are named after a symbol, whose name is not stored again.

@@ -2,7 +2,7 @@
 //!
 //! `f` is defined, `~f` weakly defined and `=f` common; `>f` is a reference and `?f` a weak one.
 //! `|` begins the next section. Marks follow colons: `hidden`, `protected`, `function`, `data`, `local`
-//! (thread-local), `comdat` (a group named after the symbol holds its section), `default=V` (the
+//! (thread-local), `bss`, `comdat` (a group named after the symbol holds its section), `default=V` (the
 //! version), `unused` (no relocation), and the ways of addressing `absolute`, `relative`, `pointer`
 //! and `tls`.
 
@@ -36,6 +36,7 @@ pub(crate) fn parse(notation: &str) -> (Symbols, References) {
                     "protected" => symbol.visibility = Visibility::Protected,
                     "function" => symbol.symbol_type = SymbolType::Function,
                     "data" => symbol.symbol_type = SymbolType::Data,
+                    "bss" => symbol.symbol_type = SymbolType::ZeroFilled,
                     "local" => symbol.symbol_type = SymbolType::ThreadLocal,
                     "comdat" => section.comdat = Some(symbols.comdats.push_symbol(position)),
                     "unused" => addressing = None,

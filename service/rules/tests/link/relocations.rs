@@ -1,8 +1,8 @@
 //! Position-dependent code. Expectations are in the order GNU ld, gold, ld.lld, mold.
 
-use subtarget_rules::check::link::{Options, OutputKind};
+use subtarget_rules::check::link::{Linker, Options, OutputKind};
 
-use crate::linkers::{SOUND, main, names, verdicts_with};
+use crate::linkers::{SOUND, main, names, run, verdicts_with};
 use crate::support::{File, object, shared};
 
 const REFUSED: &str = "fails not-position-independent(main.o)";
@@ -17,6 +17,16 @@ fn output(output: OutputKind) -> Options<'static> {
         output,
         ..Options::default()
     }
+}
+
+#[test]
+fn ignoring_a_missing_symbol_does_not_excuse_its_absolute_address() {
+    let options = Options {
+        reports_in_objects: Some(false),
+        ..output(OutputKind::Pie)
+    };
+    let files = x86([main(">d:absolute"), shared("s.so", "g")]);
+    assert_eq!(run(Linker::Lld, &files, options).summary, REFUSED);
 }
 
 #[test]

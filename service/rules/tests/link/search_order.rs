@@ -89,6 +89,15 @@ fn a_common_symbol_pulls_a_definition_in_gnu_ld_and_mold() {
 }
 
 #[test]
+fn in_gnu_ld_a_common_symbol_pulls_a_definition_past_a_librarys_bss() {
+    let pulled = |variable| {
+        let files = [main("=x"), shared("x.so", variable), library("a", "x")];
+        run(Linker::Gnu, &files, Default::default()).extracted.len()
+    };
+    assert_eq!(["x:data", "x:bss"].map(pulled), [0, 1]);
+}
+
+#[test]
 fn a_hidden_reference_goes_past_a_shared_library() {
     members(
         &[main(">f:hidden"), shared("f.so", "f"), library("a", "f")],

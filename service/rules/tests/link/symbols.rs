@@ -390,6 +390,13 @@ fn for_lld_a_wrapper_is_as_weak_as_the_wrapped_symbol_and_not_as_hidden() {
 }
 
 #[test]
+fn for_lld_a_weak_hidden_reference_after_a_library_weakens_those_before() {
+    let files = [main(">f"), shared("f.so", "f"), object("b.o", "?f:hidden")];
+    let outcome = run(Linker::Lld, &files, Options::default());
+    assert_eq!(outcome.summary, "sound");
+}
+
+#[test]
 fn a_dependency_for_which_nobody_searched_is_unchecked_and_no_error() {
     let files = [main(">g"), shared("outer.so", "g >f").needing("inner.so")];
     verdicts(&files, ["sound libraries-unverified(outer.so)"; 4]);

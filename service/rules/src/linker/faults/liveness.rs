@@ -97,7 +97,7 @@ impl Marker<'_, '_> {
             || resolution.loaded().any(|(_, unit)| !unit.is_linked_in())
             || match resolution.link.linker() {
                 Linker::Gnu | Linker::Gold => false,
-                Linker::Lld => resolution.link.version() < (21, 0),
+                Linker::Lld => resolution.link.version() < (20, 0),
                 Linker::Mold => true,
             };
         let if_global = |binding: &Binding| match binding.visibility {

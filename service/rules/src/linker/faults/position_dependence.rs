@@ -36,6 +36,8 @@ enum Address {
     Imported,
     /// It is weak and missing, and so zero.
     Missing,
+    /// It is missing from a PIE, and the linker has been told to ignore that.
+    Ignored,
 }
 
 struct Judge<'r, 'a> {
@@ -162,6 +164,7 @@ impl<'r, 'a> Judge<'r, 'a> {
             Home::Nowhere if resolution.is_open => return None,
             Home::Nowhere if is_exported => (Address::Imported, false),
             Home::Nowhere if binding.by_objects == Use::Weak => (Address::Missing, false),
+            Home::Nowhere if !resolution.link.reports_in_objects() => (Address::Ignored, false),
             Home::Nowhere => return None,
         })
     }
@@ -197,6 +200,17 @@ impl<'r, 'a> Judge<'r, 'a> {
                 self.is_shared.then_some(Outcome::MayFail)
             }
             (Addressing::LocalExec, _) => fails_if(self.is_shared),
+
+            (_, Address::Ignored) => {
+                let has_libraries = (self.resolution.loaded()).any(|(_, it)| !it.is_linked_in());
+                let is_refused = addressing == Addressing::Absolute
+                    && match self.linker {
+                        Linker::Gnu => true,
+                        Linker::Lld => has_libraries || link.version() < (20, 0),
+                        Linker::Gold | Linker::Mold => false,
+                    };
+                fails_if(is_refused).or(Some(Outcome::MayFail))
+            }
 
             (Addressing::Absolute, Address::Absolute | Address::Missing | Address::Unknown)
                 if is_gnu_elsewhere =>

@@ -335,7 +335,11 @@ impl Search<'_, '_> {
                             Some(Fate::Dropped) => continue,
                         }
                     }
-                    (Some(_), Linker::Lld) if is_hidden && link.version() >= (18, 0) => reported,
+                    (Some(_), Linker::Lld) if is_hidden && link.version() >= (19, 0) => reported,
+                    // Whether ld.lld 18 notices depends on the order in which it meets the two.
+                    (Some(_), Linker::Lld) if is_hidden && link.version() >= (18, 0) => {
+                        reported.max(Outcome::MayFail)
+                    }
                     (Some(_), _) => continue,
                     _ if reported == Outcome::Passes
                         || resolution.home(symbol) != Home::Nowhere =>
