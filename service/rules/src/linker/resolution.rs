@@ -218,6 +218,10 @@ impl<'a, 'l> Resolution<'a, 'l> {
         }
     }
 
+    pub(super) fn has_libraries(&self) -> bool {
+        self.loaded().any(|(_, unit)| !unit.is_linked_in())
+    }
+
     pub(super) fn is_linkers_own(&self, name: &str) -> bool {
         match bounded_section(name) {
             Some(section) => self.named_sections.contains(section),

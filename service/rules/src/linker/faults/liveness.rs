@@ -94,7 +94,7 @@ impl Marker<'_, '_> {
         let exports_all = options.output == OutputKind::Shared || options.export_dynamic;
         // A program exports symbols only if it has a dynamic symbol table.
         let has_dynamic_symbols = options.output == OutputKind::Pie
-            || resolution.loaded().any(|(_, unit)| !unit.is_linked_in())
+            || resolution.has_libraries()
             || match resolution.link.linker() {
                 Linker::Gnu | Linker::Gold => false,
                 Linker::Lld => resolution.link.version() < (20, 0),

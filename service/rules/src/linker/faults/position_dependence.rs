@@ -44,6 +44,7 @@ struct Judge<'r, 'a> {
     resolution: &'r Resolution<'a, 'r>,
     linker: Linker,
     is_shared: bool,
+    has_libraries: bool,
     /// GNU ld is strictest on x86-64, and elsewhere lets some of these faults through.
     is_gnu_on_x86: bool,
     /// The last of `-z text` and `-z notext`.
@@ -118,6 +119,7 @@ impl<'r, 'a> Judge<'r, 'a> {
             resolution,
             linker,
             is_shared: options.output == OutputKind::Shared,
+            has_libraries: resolution.has_libraries(),
             is_gnu_on_x86: linker == Linker::Gnu && resolution.target == Some(Target::X86_64),
             forbids_text_relocations: keywords.find_map(|keyword| match keyword.as_str() {
                 "text" => Some(true),
@@ -202,11 +204,10 @@ impl<'r, 'a> Judge<'r, 'a> {
             (Addressing::LocalExec, _) => fails_if(self.is_shared),
 
             (_, Address::Ignored) => {
-                let has_libraries = (self.resolution.loaded()).any(|(_, it)| !it.is_linked_in());
                 let is_refused = addressing == Addressing::Absolute
                     && match self.linker {
                         Linker::Gnu => true,
-                        Linker::Lld => has_libraries || link.version() < (20, 0),
+                        Linker::Lld => self.has_libraries || link.version() < (20, 0),
                         Linker::Gold | Linker::Mold => false,
                     };
                 fails_if(is_refused).or(Some(Outcome::MayFail))
