@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use subtarget_proto::FaultKind;
 use subtarget_proto::v1::module;
 use subtarget_readers::{Kind, Kinds, Reader};
+use subtarget_rules::summary::FileSummary;
 
 use super::code::FileCode;
 use super::digest::Digest;
@@ -56,7 +57,8 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
     let idle = Mutex::<Vec<Box<(Parser, Vec<u8>)>>>::default();
     let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
     let read = |source: &&Source| {
-        let mut state = idle().pop().unwrap_or_default();
+        let new = || Box::new((Parser::new(wants), Vec::new()));
+        let mut state = idle().pop().unwrap_or_else(new);
         let (parser, buffer) = &mut *state;
         let mut read = |bytes: &[u8], access| parser.read(bytes, access, wants);
         let reading = match source {
@@ -85,13 +87,20 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
 
 /// Parses no more of a file than the question wants. That depends on the file's summary, so it
 /// guesses from the files before, and parses again where it guessed too little.
-#[derive(Default)]
 struct Parser {
     reader: Reader,
     guess: Kinds,
 }
 
 impl Parser {
+    /// The first guess is what the question wants of any file, and the cheap table of functions.
+    fn new(wants: &impl Wants) -> Self {
+        Self {
+            reader: Reader::default(),
+            guess: wants.of(&FileSummary::default()).with(Kind::Functions),
+        }
+    }
+
     fn read(&mut self, bytes: &[u8], access: Access, wants: &impl Wants) -> Reading {
         // The code of a file that can be opened again is read on demand.
         let at_once = |kinds: Kinds| match access {
