@@ -2,10 +2,8 @@
 
 #![no_main]
 
-use std::hint::black_box;
-
 use subtarget_fuzz::{Records, ask_every_rule};
-use subtarget_rules::summary::{SymbolTable, from_bytes, to_bytes};
+use subtarget_rules::summary::{from_bytes, to_bytes};
 
 #[path = "../../cache/src/seal.rs"]
 mod seal;
@@ -18,8 +16,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Some(payload) = seal::unseal(&key, bytes) {
         assert_eq!(seal::seal(&key, payload.to_vec()), bytes);
     }
-
-    black_box(from_bytes::<Vec<SymbolTable>>(bytes));
 
     let Some(records) = from_bytes::<Records>(bytes) else {
         return;

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use object::archive::{Header, MAGIC, TERMINATOR, THIN_MAGIC};
 use object::read::archive::ArchiveFile;
 use subtarget_rules::ir_type::lexer::decimal;
-use subtarget_rules::summary::{Listing, SymbolKind, Symbols};
+use subtarget_rules::summary::{Listing, Symbols};
 
 use crate::budget::Budget;
 use crate::error::{ReadError, Result, bail};
@@ -91,9 +91,8 @@ impl Index {
             .map_or(symbols, |lto| &lto.symbols)
             .table
             .iter();
-        let is_reference = |kind| matches!(kind, SymbolKind::Undefined | SymbolKind::WeakUndefined);
         if next.is_some_and(|&offset| offset < member.data.start as u64)
-            || table.all(|(_, symbol)| is_reference(symbol.kind))
+            || table.all(|(_, symbol)| symbol.kind.is_reference())
         {
             Listing::Listed
         } else {

@@ -73,7 +73,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let budget = context.budget;
     let container = Container::read(bytes, budget)?;
     let mut builder = ModuleBuilder::new(context);
-    let mut lacks_symbols = context.kinds.has_symbols();
+    let mut lacks_symbols = context.kinds.contains(Kind::LinkSymbols);
     let (mut heading, mut known) = (None::<IrSummary>, HashSet::default());
     for (position, at) in container.modules.iter().enumerate() {
         let module = Module::read(at, budget, context.memos)?;

@@ -122,7 +122,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             summary.kind = ElfKind::SlimLto;
         }
         let mut parts = ModuleParts::default();
-        if context.kinds.has_symbols() {
+        if context.kinds.contains(Kind::LinkSymbols) {
             parts.link_symbols = self.symbols(summary.kind, context)?;
         }
         if context.kinds.contains(Kind::References) && summary.kind.is_relocatable() {

@@ -31,7 +31,7 @@ pub(crate) fn read(bytes: &[u8], context: &mut Context) -> Result<ModuleFacts> {
     let groups = std::mem::take(&mut outline.attribute_groups).into_iter();
     let groups: HashMap<_, _> = groups.map(|(id, list)| (id, list.finish())).collect();
     define_functions(&text, &outline, &groups, &mut builder, context)?;
-    if context.kinds.has_symbols() {
+    if context.kinds.contains(Kind::LinkSymbols) {
         let (asm, naming) = (&outline.assembly, Naming::of(&outline.data_layout));
         symbols::add_all(&mut builder.symbols, &outline.globals, asm, naming);
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtarget_rules::summary::{
     Assumptions, Body, CodeRecord, FileSummary, FunctionTable, Interfaces, ModuleSummary,
-    References, Str, SymbolTable, Symbols,
+    References, Str, Symbols,
 };
 
 /// The last byte of a summary's cache key.
@@ -83,11 +83,7 @@ macro_rules! kinds {
 
         impl Facts {
             pub(crate) fn push(&mut self, member: Option<Str>, module: ModuleFacts, kinds: Kinds) {
-                let ModuleFacts { body, mut parts } = module;
-                if kinds.contains(Kind::Symbols) {
-                    let all = parts.link_symbols.table.iter();
-                    parts.symbols = all.map(|(name, symbol)| (name, symbol.kind)).collect();
-                }
+                let ModuleFacts { body, parts } = module;
                 self.summary.modules.push(ModuleSummary { member, body });
                 $(if kinds.contains(Kind::$kind) {
                     self.$field.push(parts.$field);
@@ -97,14 +93,14 @@ macro_rules! kinds {
     };
 }
 
-// Raise a version whenever some file's record of that kind would read differently.
+// Raise a version whenever some file's record of that kind would read differently. Stores of 0.1.0
+// have records under the tag 0xb3, so no kind may take it.
 kinds! {
     Functions { functions: FunctionTable, tag: 0xb2, version: 2 }
-    Symbols { symbols: SymbolTable, tag: 0xb3, version: 2 }
     Interfaces { interfaces: Interfaces, tag: 0xb4, version: 2 }
     Code { code: CodeRecord, tag: 0xb5, version: 1 }
-    LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 3 }
-    References { references: References, tag: 0xb6, version: 1 }
+    LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 4 }
+    References { references: References, tag: 0xb6, version: 2 }
     Assumptions { assumptions: Assumptions, tag: 0xb8, version: 1 }
 }
 
@@ -144,10 +140,6 @@ impl Kinds {
 
     pub const fn contains(self, kind: Kind) -> bool {
         self.0 & 1 << kind as u8 != 0
-    }
-
-    pub(crate) fn has_symbols(self) -> bool {
-        self.contains(Kind::Symbols) || self.contains(Kind::LinkSymbols)
     }
 
     pub fn iter(self) -> impl Iterator<Item = Kind> + Clone {

@@ -79,15 +79,16 @@ impl Reader {
             facts.push(None, read_module(bytes, &mut context)?, kinds);
             return Ok(facts);
         }
-        let index = kinds.has_symbols().then(|| Index::read(bytes));
+        let index = kinds
+            .contains(Kind::LinkSymbols)
+            .then(|| Index::read(bytes));
         archive::for_each_member(bytes, budget, |member| {
             let mut module = read_module(&bytes[member.data.clone()], &mut context)?;
             if let Some(index) = &index {
                 let symbols = &mut module.parts.link_symbols;
                 symbols.listing = index.listing(member, symbols);
             }
-            // Each name is in two kinds of record.
-            budget.hold(2 * module.parts.link_symbols.table.capacity_in_bytes())?;
+            budget.hold(module.parts.link_symbols.table.capacity_in_bytes())?;
             facts.push(Some(member.name.into()), module, kinds);
             Ok(())
         })?;

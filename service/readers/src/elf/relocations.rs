@@ -2,7 +2,9 @@
 
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader};
 use object::{Endianness, elf};
-use subtarget_rules::summary::{Addressing, Reference, References, Referent, Retention, Section};
+use subtarget_rules::summary::{
+    Addressing, Reference, References, Referent, Retention, Section, SectionGraph, Str,
+};
 
 use super::addressing::Relocations;
 use super::object_symbols::is_identifier;
@@ -21,7 +23,8 @@ struct Collector {
     /// from 1, and a bit for each way in which it did.
     seen: Vec<(u32, u8)>,
     found: Vec<Reference>,
-    graph: References,
+    graph: SectionGraph,
+    relocation_names: Vec<(Addressing, Str)>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,8 +72,11 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             };
             collector.graph.push(section, collector.found.drain(..));
         }
-        collector.graph.shrink_to_fit();
-        Ok(collector.graph)
+        let (are_known, names) = (
+            collector.relocations.are_known(),
+            collector.relocation_names,
+        );
+        Ok(References::new(&collector.graph, are_known, names))
     }
 
     fn collector(&self, allocated: &[(usize, &H::SectionHeader)]) -> Result<Collector> {
@@ -85,8 +91,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             None => home(index).map(Referent::Section),
         };
         let relocations = Relocations::of(self.header.e_machine(endian), self.header.is_class_64());
-        let mut graph = References::default();
-        (graph.is_read, graph.knows_addressing) = (true, relocations.are_known());
+        let mut graph = SectionGraph::default();
         graph.homes = table.globals().map(|(index, _)| home(index)).collect();
         let is_code = |(_, section): &(usize, _)| self.has(*section, elf::SHF_EXECINSTR);
         Ok(Collector {
@@ -101,6 +106,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             seen: vec![(0, 0); allocated.len() + graph.homes.len()],
             found: Vec::new(),
             graph,
+            relocation_names: Vec::new(),
         })
     }
 
@@ -175,7 +181,7 @@ impl Collector {
         }
         *ways |= 1 << addressing as u8;
         self.found.push(Reference { target, addressing });
-        let names = &mut self.graph.relocation_names;
+        let names = &mut self.relocation_names;
         if let Some((_, name)) = dependence
             && names.iter().all(|(named, _)| *named != addressing)
         {

@@ -160,10 +160,7 @@ fn add_assembly(builder: &mut SymbolsBuilder, globals: &[Global], asm: &Assembly
             continue;
         };
         // `@@@` stands for the default version in a definition, and for `@` in a reference.
-        let is_reference = matches!(
-            symbol.kind,
-            SymbolKind::Undefined | SymbolKind::WeakUndefined
-        );
+        let is_reference = symbol.kind.is_reference();
         let alias = match memchr::memmem::find(alias, b"@@@") {
             Some(at) => [&alias[..at], &alias[at + 1 + usize::from(is_reference)..]].concat(),
             None => alias.to_vec(),

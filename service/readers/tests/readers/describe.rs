@@ -4,7 +4,7 @@ use subtarget_readers::Facts;
 use subtarget_rules::ir_type::Type;
 use subtarget_rules::summary::{
     AttributeValue, Body, ElfSummary, Function, Interfaces, IrSummary, KernelParameter, Reference,
-    References, Referent, SymbolType, Symbols, Visibility,
+    References, Referent, Signature, SymbolType, Symbols, Visibility,
 };
 
 pub(crate) fn lines(facts: &Facts) -> Vec<String> {
@@ -92,7 +92,7 @@ fn elf(summary: &ElfSummary, lines: &mut Vec<String>) {
 }
 
 fn symbols(all: &Symbols) -> Vec<String> {
-    let (mut lines, groups) = (Vec::new(), all.comdat_signatures());
+    let (mut lines, groups) = (Vec::new(), signatures(all));
     for (position, (name, symbol)) in (0..).zip(all.table.iter()) {
         let (visibility, symbol_type) = (symbol.visibility, symbol.symbol_type);
         let words = [
@@ -121,11 +121,20 @@ fn symbols(all: &Symbols) -> Vec<String> {
     lines
 }
 
-fn sections(graph: &References, symbols: &Symbols) -> Vec<String> {
+fn signatures(symbols: &Symbols) -> Vec<&str> {
+    let name = |signature| match signature {
+        Signature::Symbol(at) => symbols.table.iter().nth(at as usize).unwrap().0,
+        Signature::Other(name) => name,
+    };
+    symbols.comdats.signatures().map(name).collect()
+}
+
+fn sections(references: &References, symbols: &Symbols) -> Vec<String> {
+    let graph = references.graph().unwrap_or_default();
     let names = Vec::from_iter(symbols.table.iter().map(|(name, _)| name));
-    let groups = symbols.comdat_signatures();
+    let groups = signatures(symbols);
     let reference = |reference: &Reference| {
-        let mut relocations = graph.relocation_names.iter();
+        let mut relocations = references.relocation_names.iter();
         let relocation = relocations.find(|(way, _)| *way == reference.addressing);
         let relocation = relocation.map_or(String::new(), |(_, name)| format!(" {name}"));
         match reference.target {

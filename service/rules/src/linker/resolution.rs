@@ -11,7 +11,7 @@ use super::own_symbols;
 use super::symbols::{Entry, SymbolId, Table};
 use super::units::{Unit, UnitId, UnitKind};
 use crate::arch::{Machine, Target};
-use crate::summary::{Gap, SymbolKind, Visibility};
+use crate::summary::{Gap, Signature, SymbolKind, Visibility};
 
 /// An entry of a unit.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -230,16 +230,29 @@ impl<'a, 'l> Resolution<'a, 'l> {
     }
 
     fn bind_units(&mut self) {
-        let mut owners: HashMap<&str, UnitId> = HashMap::default();
+        // The unit that first had each COMDAT group. Most groups are named after a symbol.
+        let mut owners = vec![None; self.table.symbol_count()];
+        let mut other_owners = HashMap::default();
         for index in 0..self.loading.order.len() {
             let id = self.loading.order[index];
             let unit = self.table.units[id];
             self.named_sections
                 .extend(unit.record.named_sections.iter().map(|name| &**name));
-            let signatures = unit.symbols.comdat_signatures().into_iter();
-            self.lost_groups[id] = signatures
-                .map(|name| *owners.entry(name).or_insert(id) != id)
-                .collect();
+            let is_lost = |signature| {
+                let (symbol, name) = match signature {
+                    Signature::Symbol(at) => {
+                        let entry = self.table.entries_of(id).get(at as usize);
+                        (entry.map(Entry::id), "")
+                    }
+                    Signature::Other(name) => (self.table.find(name), name),
+                };
+                let owner = match symbol {
+                    Some(symbol) => owners[symbol].get_or_insert(id as u32),
+                    None => other_owners.entry(name).or_insert(id as u32),
+                };
+                *owner != id as u32
+            };
+            self.lost_groups[id] = unit.symbols.comdats.signatures().map(is_lost).collect();
             for position in 0..self.table.entries_of(id).len() as u32 {
                 let place = Place {
                     unit: id as u32,

@@ -1,14 +1,16 @@
 //! The symbols of all units, numbered so that each name is hashed only where it is listed.
 
-use std::collections::hash_map::Entry as Slot;
+use std::hash::BuildHasher;
 use std::ops::Range;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
+use hashbrown::HashTable;
 
 use super::Linker;
 use super::command::Link;
 use super::units::{Unit, UnitId};
-use crate::summary::{Symbol, SymbolKind};
+use crate::summary::{Symbol, unversioned};
 
 /// A position among the distinct names of a link.
 pub(crate) type SymbolId = usize;
@@ -26,10 +28,7 @@ impl Entry {
     }
 
     pub(crate) fn is_reference(&self) -> bool {
-        matches!(
-            self.symbol.kind,
-            SymbolKind::Undefined | SymbolKind::WeakUndefined
-        )
+        self.symbol.kind.is_reference()
     }
 }
 
@@ -51,7 +50,9 @@ pub(crate) struct Table<'a> {
     /// Where each unit's entries begin, and where the last ones end.
     starts: Vec<usize>,
     names: Vec<&'a str>,
-    ids: HashMap<&'a str, SymbolId>,
+    /// Positions in `names`. A map with the names as keys would take five times the memory.
+    ids: HashTable<u32>,
+    hasher: RandomState,
     /// The symbols `name@version`, by name and version.
     versioned: HashMap<(SymbolId, &'a str), SymbolId>,
     pub(super) wraps: Vec<Wrap>,
@@ -64,9 +65,10 @@ impl<'a> Table<'a> {
             units: Vec::new(),
             entries: Vec::with_capacity(count),
             starts: vec![0],
-            names: Vec::new(),
             // Most entries are references and inline functions, which repeat names.
-            ids: HashMap::with_capacity(count / 2),
+            names: Vec::with_capacity(count / 2),
+            ids: HashTable::with_capacity(count / 2),
+            hasher: RandomState::default(),
             versioned: HashMap::new(),
             wraps: Vec::new(),
         };
@@ -100,7 +102,7 @@ impl<'a> Table<'a> {
         for (mut name, symbol) in unit.symbols.table.iter().take_while(|_| is_read) {
             let mut entry = Entry { id: 0, symbol };
             if drops_wanted_versions && entry.is_reference() {
-                name = name.split_once('@').map_or(name, |(bare, _)| bare);
+                name = unversioned(name);
             }
             entry.id = self.intern(name) as u32;
             self.entries.push(entry);
@@ -121,19 +123,26 @@ impl<'a> Table<'a> {
     }
 
     fn intern(&mut self, name: &'a str) -> SymbolId {
-        let unknown = match self.ids.entry(name) {
-            Slot::Occupied(known) => return *known.get(),
-            Slot::Vacant(unknown) => unknown,
+        let hash = self.hasher.hash_one(name);
+        if let Some(known) = self.find_by_hash(name, hash) {
+            return known;
+        }
+        let id = match memchr::memchr(b'@', name.as_bytes()) {
+            Some(at) => {
+                let bare = self.intern(&name[..at]);
+                self.with_version(bare, &name[at + 1..])
+            }
+            None => self.add_name(name),
         };
-        let Some(at) = memchr::memchr(b'@', name.as_bytes()) else {
-            self.names.push(name);
-            return *unknown.insert(self.names.len() - 1);
-        };
-        let bare = self.intern(&name[..at]);
-        let id = self.with_version(bare, &name[at + 1..]);
         self.names[id] = name;
-        self.ids.insert(name, id);
+        let rehash = |&id: &u32| self.hasher.hash_one(self.names[id as usize]);
+        self.ids.insert_unique(hash, id as u32, rehash);
         id
+    }
+
+    fn add_name(&mut self, name: &'a str) -> SymbolId {
+        self.names.push(name);
+        self.names.len() - 1
     }
 
     fn with_version(&mut self, bare: SymbolId, version: &'a str) -> SymbolId {
@@ -150,10 +159,7 @@ impl<'a> Table<'a> {
         }
         let symbol = self.intern(name);
         // A wrapper that no unit mentions has no name to borrow; see `spelled`.
-        let wrapper = self.find(&format!("__wrap_{name}")).unwrap_or_else(|| {
-            self.names.push("");
-            self.names.len() - 1
-        });
+        let wrapper = (self.find(&format!("__wrap_{name}"))).unwrap_or_else(|| self.add_name(""));
         self.wraps.push(Wrap {
             symbol,
             wrapper,
@@ -194,7 +200,12 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<SymbolId> {
-        self.ids.get(name).copied()
+        self.find_by_hash(name, self.hasher.hash_one(name))
+    }
+
+    fn find_by_hash(&self, name: &str, hash: u64) -> Option<SymbolId> {
+        let found = self.ids.find(hash, |&id| self.names[id as usize] == name);
+        found.map(|&id| id as SymbolId)
     }
 
     pub(crate) fn name(&self, id: SymbolId) -> &'a str {

@@ -2,9 +2,7 @@
 
 use super::Linker;
 use super::command::Link;
-use crate::summary::{
-    ElfKind, EmbeddedLto, LtoCompiler, Module, References, Str, SymbolKind, Symbols,
-};
+use crate::summary::{ElfKind, EmbeddedLto, LtoCompiler, Module, References, Str, Symbols};
 
 /// A position among the link's units.
 pub(crate) type UnitId = usize;
@@ -72,18 +70,15 @@ impl<'a> Unit<'a> {
     pub(crate) fn unread_definitions(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let code = self.record.lto.as_ref().filter(|_| self.is_unread_slim());
         let symbols = code.into_iter().flat_map(|code| code.symbols.table.iter());
-        let defined = symbols.filter(|(_, it)| {
-            !matches!(it.kind, SymbolKind::Undefined | SymbolKind::WeakUndefined)
-        });
+        let defined = symbols.filter(|(_, it)| !it.kind.is_reference());
         defined.map(|(name, _)| name)
     }
 
-    /// The graph of an object's sections, where it has been read.
-    pub(crate) fn graph(&self, link: &Link<'a>) -> Option<&'a References> {
-        let graph = link.inputs[self.module.input]
-            .references
-            .get(self.module.index)?;
-        (graph.is_read && self.kind == UnitKind::Object).then_some(graph)
+    /// An object's relocations, where they have been read.
+    pub(crate) fn references(&self, link: &Link<'a>) -> Option<&'a References> {
+        let all = link.inputs[self.module.input].references;
+        let references = all.get(self.module.index)?;
+        (references.is_read() && self.kind == UnitKind::Object).then_some(references)
     }
 }
 

@@ -98,21 +98,6 @@ pub struct Function {
     pub is_local: bool,
 }
 
-/// The symbols that a linker resolves by name, in symbol-table order: no local ones.
-///
-/// For a shared library they are those of `.dynsym`. A symbol of a version other than the default
-/// is named `name@version`.
-pub type SymbolTable = NameTable<SymbolKind>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
-pub enum SymbolKind {
-    Defined,
-    WeakDefined,
-    Common,
-    Undefined,
-    WeakUndefined,
-}
-
 /// What a module offers to vectorisers and to GPU runtimes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Interfaces {

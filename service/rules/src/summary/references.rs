@@ -3,37 +3,68 @@
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
-use super::Str;
+use super::{Str, from_bytes, to_bytes};
 
-/// The graph of an ELF object's allocated sections.
+/// The relocations of an ELF object's allocated sections.
 ///
 /// It is empty, and [not read](Self::is_read), for any other module and for damaged relocations.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct References {
-    pub is_read: bool,
     /// Whether the machine's relocations are classified. If not, all pass as independent.
     pub knows_addressing: bool,
-    /// For each of [`Symbols::table`](super::Symbols::table), the section that defines it.
-    pub homes: Vec<Option<u32>>,
     /// For messages, the name of the first relocation with each dependent way of addressing.
     pub relocation_names: Vec<(Addressing, Str)>,
+    /// The references that assume something of an address, each with the section that has it.
+    pub dependent: Vec<(u32, Reference)>,
+    /// Left encoded, since it is the bulk and only a link with a fault needs it.
+    graph: Vec<u8>,
+}
+
+impl References {
+    pub fn new(
+        graph: &SectionGraph,
+        knows_addressing: bool,
+        names: Vec<(Addressing, Str)>,
+    ) -> Self {
+        let mut dependent = Vec::new();
+        for (position, (_, all)) in (0..).zip(graph.sections()).filter(|_| !names.is_empty()) {
+            let found = (all.iter()).filter(|it| it.addressing != Addressing::Independent);
+            dependent.extend(found.map(|&reference| (position, reference)));
+        }
+        // A large link holds many of these at once.
+        let mut graph = to_bytes(graph);
+        graph.shrink_to_fit();
+        Self {
+            knows_addressing,
+            relocation_names: names,
+            dependent,
+            graph,
+        }
+    }
+
+    pub fn is_read(&self) -> bool {
+        !self.graph.is_empty()
+    }
+
+    pub fn graph(&self) -> Option<SectionGraph> {
+        from_bytes(&self.graph)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SectionGraph {
+    /// For each of [`Symbols::table`](super::Symbols::table), the section that defines it.
+    pub homes: Vec<Option<u32>>,
     /// Each section comes with the end of its references.
     sections: Vec<(Section, u32)>,
     references: Vec<Reference>,
 }
 
-impl References {
+impl SectionGraph {
     /// Adds the next section.
     pub fn push(&mut self, section: Section, references: impl IntoIterator<Item = Reference>) {
         self.references.extend(references);
         self.sections.push((section, self.references.len() as u32));
-    }
-
-    /// A large link holds many graphs at once, so a finished one gives back its spare room.
-    pub fn shrink_to_fit(&mut self) {
-        self.homes.shrink_to_fit();
-        self.sections.shrink_to_fit();
-        self.references.shrink_to_fit();
     }
 
     pub fn section_count(&self) -> usize {
@@ -52,16 +83,16 @@ impl References {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
     pub retention: Retention,
-    /// A position in [`Symbols::comdat_signatures`](super::Symbols::comdat_signatures). A link
+    /// A position in [`Comdats::signatures`](super::Comdats::signatures). A link
     /// drops the section if an earlier module had that group.
     pub comdat: Option<u32>,
 }
 
 /// What `--gc-sections` does with a section that nothing refers to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Retention {
     #[default]
     Collected,

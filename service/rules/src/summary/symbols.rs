@@ -3,7 +3,7 @@
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
-use super::{NameTable, Str, SymbolKind};
+use super::{NameTable, Str};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Symbols {
@@ -31,21 +31,6 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    /// The signatures of the COMDAT groups, by the positions that symbols and sections give.
-    pub fn comdat_signatures(&self) -> Vec<&str> {
-        if self.comdats.signatures.is_empty() {
-            return Vec::new();
-        }
-        let symbols: Vec<&str> = self.table.iter().map(|(name, _)| name).collect();
-        let others: Vec<&str> = self.comdats.others.iter().map(|(name, ())| name).collect();
-        let name = |signature: &Signature| match *signature {
-            Signature::Symbol(at) => symbols.get(at as usize).copied(),
-            Signature::Other(at) => others.get(at as usize).copied(),
-        };
-        let signatures = self.comdats.signatures.iter();
-        signatures.map(|it| name(it).unwrap_or_default()).collect()
-    }
-
     /// The value of the symbol at this position in the table, if it is absolute.
     pub fn absolute_value(&self, position: u32) -> Option<u64> {
         let found = self.absolutes.binary_search_by_key(&position, |it| it.0);
@@ -61,8 +46,28 @@ pub struct Symbol {
     /// For a definition of `name@@version`, a position in [`Symbols::versions`]. Both `name` and
     /// `name@version` reach it.
     pub default_version: Option<u16>,
-    /// The group that holds the definition, as a position in [`Symbols::comdat_signatures`].
+    /// The group that holds the definition, as a position in [`Comdats::signatures`].
     pub comdat: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+pub enum SymbolKind {
+    Defined,
+    WeakDefined,
+    Common,
+    Undefined,
+    WeakUndefined,
+}
+
+impl SymbolKind {
+    pub fn is_reference(self) -> bool {
+        matches!(self, Self::Undefined | Self::WeakUndefined)
+    }
+}
+
+/// A symbol's name without its `@version`.
+pub fn unversioned(name: &str) -> &str {
+    &name[..memchr::memchr(b'@', name.as_bytes()).unwrap_or(name.len())]
 }
 
 impl From<SymbolKind> for Symbol {
@@ -102,21 +107,33 @@ pub enum SymbolType {
 /// A module's COMDAT groups. Most are named after a symbol, whose name is not stored again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Comdats {
-    signatures: Vec<Signature>,
+    signatures: Vec<Signature<()>>,
     others: NameTable<()>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, GetSize)]
-enum Signature {
+pub enum Signature<Name> {
+    /// A position in [`Symbols::table`].
     Symbol(u32),
-    Other(u32),
+    Other(Name),
 }
 
 impl Comdats {
+    /// The groups' names, by the positions that symbols and sections give.
+    pub fn signatures(&self) -> impl Iterator<Item = Signature<&str>> {
+        let mut others = self.others.iter().map(|(name, ())| name);
+        self.signatures
+            .iter()
+            .map(move |signature| match *signature {
+                Signature::Symbol(at) => Signature::Symbol(at),
+                Signature::Other(()) => Signature::Other(others.next().unwrap_or_default()),
+            })
+    }
+
     /// Adds a group, and returns its position.
     pub fn push(&mut self, signature: &str) -> u32 {
         self.others.push(signature, ());
-        self.add(Signature::Other(self.others.len() as u32 - 1))
+        self.add(Signature::Other(()))
     }
 
     /// Adds a group that is named after the symbol at this position in the table.
@@ -124,7 +141,7 @@ impl Comdats {
         self.add(Signature::Symbol(position))
     }
 
-    fn add(&mut self, signature: Signature) -> u32 {
+    fn add(&mut self, signature: Signature<()>) -> u32 {
         self.signatures.push(signature);
         self.signatures.len() as u32 - 1
     }

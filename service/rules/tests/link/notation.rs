@@ -7,13 +7,13 @@
 //! and `tls`.
 
 use subtarget_rules::summary::{
-    Addressing, Reference, References, Referent, Section, Symbol, SymbolKind, SymbolType, Symbols,
-    Visibility,
+    Addressing, Reference, References, Referent, Section, SectionGraph, Symbol, SymbolKind,
+    SymbolType, Symbols, Visibility,
 };
 
 pub(crate) fn parse(notation: &str) -> (Symbols, References) {
-    let (mut symbols, mut graph) = (Symbols::default(), References::default());
-    (graph.is_read, graph.knows_addressing) = (true, true);
+    let (mut symbols, mut graph) = (Symbols::default(), SectionGraph::default());
+    let mut names = Vec::new();
     for (home, words) in (0..).zip(notation.split('|')) {
         let (mut section, mut references) = (Section::default(), Vec::new());
         for word in words.split_whitespace() {
@@ -60,11 +60,9 @@ pub(crate) fn parse(notation: &str) -> (Symbols, References) {
                 addressing,
             }));
             let dependent = addressing.filter(|&it| it != Addressing::Independent);
-            graph
-                .relocation_names
-                .extend(dependent.map(|it| (it, format!("{it:?}").into())));
+            names.extend(dependent.map(|it| (it, format!("{it:?}").into())));
         }
         graph.push(section, references);
     }
-    (symbols, graph)
+    (symbols, References::new(&graph, true, names))
 }

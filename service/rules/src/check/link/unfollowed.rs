@@ -158,7 +158,7 @@ pub(super) fn in_modules<'a>(resolution: &Resolution<'a, '_>) -> Vec<Finding<'a>
         });
         let is_unread = unit.kind == UnitKind::Object
             && is_position_independent
-            && unit.graph(link).is_none_or(|graph| !graph.knows_addressing);
+            && unit.references(link).is_none_or(|it| !it.knows_addressing);
         let relocations =
             is_unread.then_some("relocations that are not checked for position independence");
         let is_fat_bitcode = unit

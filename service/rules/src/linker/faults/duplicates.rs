@@ -37,7 +37,7 @@ pub(super) fn find<'a>(
                 Fate::Dropped
             }
             () if options.gc_sections && link.is_mold_before((2, 37)) => {
-                liveness.of_definition(resolution, second)
+                liveness.of_definition(second)
             }
             // mold looks for duplicates only in what LTO has left.
             () if is_mold && units.iter().any(|unit| unit.kind == UnitKind::Lto) => Fate::Unknown,

@@ -6,7 +6,7 @@ use crate::linker::exports::Scope;
 use crate::linker::resolution::{Binding, Place, Resolution, Use};
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::UnitId;
-use crate::summary::{Referent, Retention, Visibility};
+use crate::summary::{References, Referent, Retention, SectionGraph, Visibility};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Fate {
@@ -17,10 +17,14 @@ pub(super) enum Fate {
 }
 
 /// The fate of each section of each loaded object whose graph has been read.
-pub(super) struct Liveness(Vec<Vec<Fate>>);
+pub(super) struct Liveness {
+    graphs: Vec<Option<SectionGraph>>,
+    fates: Vec<Vec<Fate>>,
+}
 
 struct Marker<'r, 'a> {
     resolution: &'r Resolution<'a, 'r>,
+    graphs: &'r [Option<SectionGraph>],
     fates: Vec<Vec<Fate>>,
     /// The sections whose fate has risen, and whose references have yet to follow.
     pending: Vec<(UnitId, u32)>,
@@ -30,19 +34,21 @@ impl Liveness {
     pub(super) fn of(resolution: &Resolution) -> Self {
         let (link, table) = (resolution.link, &resolution.table);
         let options = &link.options;
+        let mut graphs = vec![None; table.units.len()];
+        for (id, unit) in resolution.loaded() {
+            graphs[id] = unit.references(link).and_then(References::graph);
+        }
+        let counts = (graphs.iter()).map(|it| it.as_ref().map_or(0, SectionGraph::section_count));
         let mut marker = Marker {
             resolution,
-            fates: vec![Vec::new(); table.units.len()],
+            graphs: &graphs,
+            fates: counts.map(|count| vec![Fate::Dropped; count]).collect(),
             pending: Vec::new(),
         };
-        for (id, unit) in resolution.loaded() {
-            let count = unit.graph(link).map_or(0, |graph| graph.section_count());
-            marker.fates[id] = vec![Fate::Dropped; count];
-        }
         // A script may keep any section, and may discard any that nothing needs.
         let is_scripted = options.replaces_default_script || options.script_discards;
-        for (id, unit) in resolution.loaded().filter(|(_, unit)| unit.is_linked_in()) {
-            let Some(graph) = unit.graph(link) else {
+        for (id, _) in resolution.loaded().filter(|(_, unit)| unit.is_linked_in()) {
+            let Some(graph) = &graphs[id] else {
                 table
                     .entries_of(id)
                     .iter()
@@ -64,26 +70,39 @@ impl Liveness {
             marker.keep_roots();
             marker.follow_references();
         }
-        Self(marker.fates)
+        let fates = marker.fates;
+        Self { graphs, fates }
     }
 
     pub(super) fn of_section(&self, unit: UnitId, section: u32) -> Fate {
-        self.0[unit]
-            .get(section as usize)
-            .copied()
-            .unwrap_or(Fate::Unknown)
+        let fate = self.fates[unit].get(section as usize);
+        fate.copied().unwrap_or(Fate::Unknown)
     }
 
-    pub(super) fn of_definition(&self, resolution: &Resolution, place: Place) -> Fate {
-        let section = section_of(resolution, place);
-        section.map_or(Fate::Unknown, |section| {
-            self.of_section(place.unit(), section)
-        })
+    pub(super) fn of_definition(&self, place: Place) -> Fate {
+        let section = section_of(&self.graphs, place);
+        section.map_or(Fate::Unknown, |it| self.of_section(place.unit(), it))
+    }
+
+    /// For each of a unit's `count` entries, the best fate among the sections that refer to it.
+    pub(super) fn of_references(&self, unit: UnitId, count: usize) -> Option<Vec<Fate>> {
+        let mut fates = vec![Fate::Dropped; count];
+        let sections = self.graphs[unit].as_ref()?.sections();
+        for ((_, references), &fate) in sections.zip(&self.fates[unit]) {
+            for reference in references {
+                if let Referent::Symbol(at) = reference.target
+                    && let Some(held) = fates.get_mut(at as usize)
+                {
+                    *held = fate.max(*held);
+                }
+            }
+        }
+        Some(fates)
     }
 }
 
-fn section_of(resolution: &Resolution, place: Place) -> Option<u32> {
-    let graph = resolution.table.units[place.unit()].graph(resolution.link)?;
+fn section_of(graphs: &[Option<SectionGraph>], place: Place) -> Option<u32> {
+    let graph = graphs[place.unit()].as_ref()?;
     *graph.homes.get(place.position as usize)?
 }
 
@@ -147,12 +166,10 @@ impl Marker<'_, '_> {
     }
 
     fn follow_references(&mut self) {
-        let (link, table) = (self.resolution.link, &self.resolution.table);
+        let (graphs, table) = (self.graphs, &self.resolution.table);
         while let Some((unit, position)) = self.pending.pop() {
             let fate = self.fates[unit][position as usize];
-            let section = table.units[unit]
-                .graph(link)
-                .and_then(|graph| graph.section(position));
+            let section = graphs[unit].as_ref().and_then(|it| it.section(position));
             for reference in section.into_iter().flat_map(|(_, references)| references) {
                 match reference.target {
                     Referent::Section(other) => self.keep(unit, other, fate),
@@ -169,7 +186,7 @@ impl Marker<'_, '_> {
     fn keep_symbol(&mut self, id: SymbolId, fate: Fate) {
         if fate != Fate::Dropped
             && let Some(place) = self.resolution.bindings[id].definition
-            && let Some(section) = section_of(self.resolution, place)
+            && let Some(section) = section_of(self.graphs, place)
         {
             self.keep(place.unit(), section, fate);
         }
@@ -180,7 +197,7 @@ impl Marker<'_, '_> {
         if let Some(held) = self.fates[unit]
             .get_mut(position as usize)
             .filter(|held| **held < fate)
-            && let Some(graph) = resolution.table.units[unit].graph(resolution.link)
+            && let Some(graph) = &self.graphs[unit]
             && graph
                 .section(position)
                 .is_some_and(|(section, _)| !resolution.discards(unit, section.comdat))

@@ -62,17 +62,11 @@ pub(super) fn find<'a>(
     let judge = Judge::new(resolution);
     let mut faults: OrderedMap<Outcome, (Vec<Module>, Text)> = OrderedMap::default();
     for (id, unit) in resolution.loaded() {
-        let Some(graph) = unit
-            .graph(link)
-            .filter(|graph| !graph.relocation_names.is_empty())
-        else {
+        let Some(references) = unit.references(link) else {
             continue;
         };
-        let references = (0..)
-            .zip(graph.sections())
-            .flat_map(|(section, (_, all))| all.iter().map(move |it| (section, it)));
-        let dependent = references.filter(|(_, it)| it.addressing != Addressing::Independent);
-        let judged = dependent.filter_map(|(section, reference)| {
+        let dependent = references.dependent.iter();
+        let judged = dependent.filter_map(|&(section, reference)| {
             let symbol = match reference.target {
                 Referent::Symbol(at) => Some(table.entries_of(id).get(at as usize)?.id()),
                 Referent::Section(_) => None,
@@ -87,7 +81,10 @@ pub(super) fn find<'a>(
         });
         if let Some((outcome, addressing, symbol)) = judged.min_by_key(|&(outcome, ..)| outcome) {
             let (modules, _) = faults.entry(outcome).or_insert_with(|| {
-                let name = graph.relocation_names.iter().find(|it| it.0 == addressing);
+                let name = references
+                    .relocation_names
+                    .iter()
+                    .find(|it| it.0 == addressing);
                 let against = symbol.map_or(text!["a local symbol"], |id| {
                     quoted_symbol(&table.spelled(id))
                 });

@@ -2,6 +2,7 @@
 
 use crate::linker::symbols::{SymbolId, Table};
 use crate::linker::units::UnitId;
+use crate::summary::unversioned;
 use crate::symbol_names::demangled;
 
 /// Demangling is slow, and a common identifier is part of many names.
@@ -89,10 +90,6 @@ pub(super) fn find(table: &Table, missing: SymbolId) -> Option<(UnitId, SymbolId
             difference(table.name(id)).filter(|_| !name.is_empty())?,
         ))
     })
-}
-
-fn unversioned(name: &str) -> &str {
-    memchr::memchr(b'@', name.as_bytes()).map_or(name, |at| &name[..at])
 }
 
 /// A demangled name as it reads under any C++ library and any of libstdc++'s ABIs.

@@ -14,7 +14,7 @@ use crate::linker::gnu::yields_to_common;
 use crate::linker::resolution::{Binding, Home, Place, Resolution, Use};
 use crate::linker::symbols::SymbolId;
 use crate::linker::units::{UnitId, UnitKind};
-use crate::summary::{Referent, SymbolKind, Visibility};
+use crate::summary::{SymbolKind, Visibility};
 
 /// What the linker does about a reference.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -209,22 +209,9 @@ impl Search<'_, '_> {
         }
     }
 
-    /// For each entry of an object, the best fate among the sections that refer to it.
     fn fates_of_references(&self, unit: UnitId) -> Option<Vec<Fate>> {
-        let table = &self.resolution.table;
-        let graph = table.units[unit].graph(self.resolution.link)?;
-        let mut fates = vec![Fate::Dropped; table.entries_of(unit).len()];
-        for (position, (_, references)) in (0..).zip(graph.sections()) {
-            let fate = self.liveness.of_section(unit, position);
-            for reference in references {
-                if let Referent::Symbol(at) = reference.target
-                    && let Some(held) = fates.get_mut(at as usize)
-                {
-                    *held = fate.max(*held);
-                }
-            }
-        }
-        Some(fates)
+        let count = self.resolution.table.entries_of(unit).len();
+        self.liveness.of_references(unit, count)
     }
 
     /// The libraries behind libraries, where GNU ld has a reason to read them.
@@ -328,7 +315,7 @@ impl Search<'_, '_> {
                     (Some(place), Linker::Gnu) if is_hidden && options.output.is_program() => {
                         match options
                             .gc_sections
-                            .then(|| self.liveness.of_definition(resolution, place))
+                            .then(|| self.liveness.of_definition(place))
                         {
                             None | Some(Fate::Kept) => Outcome::Fails,
                             Some(Fate::Unknown) => Outcome::MayFail,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::guards::Guards;
 use crate::summary::{
-    CodeSource, InstructionSet, Module, NameTable, Paths, Survey, Symbol, SymbolKind,
+    CodeSource, InstructionSet, Module, NameTable, Paths, Survey, Symbol, SymbolKind, unversioned,
 };
 
 /// A position in [`Program::parts`].
@@ -36,7 +36,7 @@ pub(crate) struct Part<'a> {
 
 impl Part<'_> {
     pub(crate) fn defines(&self, wanted: &str) -> bool {
-        (self.symbols.iter()).any(|(name, symbol)| name == wanted && !is_import(symbol))
+        (self.symbols.iter()).any(|(name, symbol)| name == wanted && !symbol.kind.is_reference())
     }
 }
 
@@ -90,10 +90,6 @@ enum Strength {
     Shared,
     Weak,
     Strong,
-}
-
-fn unversioned(name: &str) -> &str {
-    &name[..memchr::memchr(b'@', name.as_bytes()).unwrap_or(name.len())]
 }
 
 impl<'a> Program<'a> {
@@ -158,14 +154,14 @@ impl<'a> Program<'a> {
     pub(super) fn imports(&self, id: PartId) -> impl Iterator<Item = &'a str> + use<'a> {
         let imports = self.parts[id]
             .symbols
-            .select(|symbol: Symbol| is_import(symbol).then_some(()));
+            .select(|symbol: Symbol| symbol.kind.is_reference().then_some(()));
         imports.map(|(name, ())| unversioned(name))
     }
 
     pub(super) fn definitions(&self, id: PartId) -> impl Iterator<Item = &'a str> + use<'a> {
         let defined = self.parts[id]
             .symbols
-            .select(|symbol: Symbol| (!is_import(symbol)).then_some(()));
+            .select(|symbol: Symbol| (!symbol.kind.is_reference()).then_some(()));
         defined.map(|(name, ())| name)
     }
 
@@ -236,7 +232,7 @@ impl<'a> Program<'a> {
         for (id, part) in (0..).zip(&self.parts) {
             let is_finished = self.is_finished(id as PartId);
             let strength = |symbol: Symbol| match symbol.kind {
-                _ if is_import(symbol) => None,
+                _ if symbol.kind.is_reference() => None,
                 _ if is_finished => Some(Strength::Shared),
                 SymbolKind::Defined => Some(Strength::Strong),
                 _ => Some(Strength::Weak),
@@ -260,11 +256,4 @@ impl<'a> Program<'a> {
         }
         definers
     }
-}
-
-fn is_import(symbol: Symbol) -> bool {
-    matches!(
-        symbol.kind,
-        SymbolKind::Undefined | SymbolKind::WeakUndefined
-    )
 }
