@@ -5,6 +5,8 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+/// A pipe has to be held in memory; this stops one that never ends.
+pub const MAX_PIPE_BYTES: u64 = 2 << 30;
 const MAX_TOKEN_FILE_BYTES: u64 = 16 << 20;
 
 /// Spells out the characters with which a name could forge output on a terminal.
@@ -31,15 +33,18 @@ pub fn is_unsafe(character: char) -> bool {
 
 /// Reads a text file as an editor saved it. Bytes that are no UTF-8 are kept.
 pub fn read(file: impl Read, max_bytes: u64) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
     let mut decoder = DecodeReaderBytesBuilder::new();
     let decoded = decoder.utf8_passthru(true).strip_bom(true).build(file);
-    decoded.take(max_bytes + 1).read_to_end(&mut text)?;
-    if text.len() as u64 > max_bytes {
-        let limit = max_bytes >> 20;
-        return Err(io::Error::other(format!("larger than {limit} MiB")));
+    read_up_to(decoded, max_bytes)
+}
+
+/// All of `source`, unless that is more than `limit` bytes.
+pub fn read_up_to(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("larger than {} MiB", limit >> 20)));
     }
-    Ok(text)
+    Ok(bytes)
 }
 
 /// Each line with its number, trimmed, besides blank lines and `#` comments. A line ends with LF,
@@ -57,12 +62,10 @@ pub fn filled_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 /// a token never shows it.
 pub fn tokens(file: impl Read) -> io::Result<Vec<Result<String, String>>> {
     let text = read(file, MAX_TOKEN_FILE_BYTES)?;
-    let text = String::from_utf8_lossy(&text);
-    let lines = text.split(['\n', '\r']).map(str::trim);
-    let tokens = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let tokens = filled_lines(&text).map(|(_, line)| String::from_utf8_lossy(line));
     let checked = tokens.zip(1..).map(|(token, number)| {
         if token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Ok(token.to_owned());
+            return Ok(token.into_owned());
         }
         Err(format!(
             "token {number} has a space or a character that is not printable ASCII"

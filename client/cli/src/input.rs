@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use subtarget_link::{LinkFile, digest_line, is_pipe, read_up_to, thin_archive_members};
+use subtarget_link::{LinkFile, digest_line, is_pipe, thin_archive_members};
+use subtarget_proto::text::{MAX_PIPE_BYTES, read_up_to};
 use subtarget_proto::v1::module::Source;
 use subtarget_proto::v1::{Digest, Module};
 
@@ -14,8 +15,6 @@ use crate::failure::{Failure, InFile, Result};
 use crate::file_pattern::Place;
 
 pub(crate) const STANDARD_INPUT: &str = "<stdin>";
-/// A pipe has to be held in memory; this stops one that never ends.
-const MAX_PIPE_BYTES: u64 = 2 << 30;
 const MAX_SMALL_FILE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone)]

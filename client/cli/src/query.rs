@@ -133,8 +133,9 @@ impl Backend {
             (Err(failure), Some(request)) if !is_the_files_fault(&failure) => {
                 self.server = None;
                 let local = self.ask(request, inputs);
-                // A request that is wrong in itself is refused here in the same words.
-                if !(local.as_ref()).is_err_and(|local| local.message == failure.message) {
+                // A request that is wrong in itself is refused here too.
+                let is_usage = |it: &Failure| it.cause == Cause::Usage;
+                if !(is_usage(&failure) && local.as_ref().is_err_and(is_usage)) {
                     warn_of_fallback(&failure);
                 }
                 local

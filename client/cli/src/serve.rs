@@ -3,13 +3,15 @@
 mod cas;
 mod setup;
 
+use std::fs::File;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use subtarget_proto::text;
 use subtarget_server::{Config, Limits, Server, SharedConfig, TlsFiles};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -17,6 +19,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use setup::LogFormat;
 
 const BAD_USAGE: u8 = 2;
+const MAX_PASSWORD_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -254,8 +257,9 @@ impl SharedOptions {
         let Some(url) = self.shared_cache else {
             return Ok(None);
         };
-        let read = |path: PathBuf| match std::fs::read_to_string(&path) {
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
+        let text_of = |path: &Path| text::read(File::open(path)?, MAX_PASSWORD_FILE_BYTES);
+        let read = |path: PathBuf| match text_of(&path) {
+            Ok(text) => Ok(String::from_utf8_lossy(&text).trim().to_owned()),
             Err(error) => Err(format!("{}: {error}", path.display())),
         };
         let identity = self.shared_cache_cert.zip(self.shared_cache_key);

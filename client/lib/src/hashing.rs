@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use rayon::prelude::*;
+use subtarget_proto::text::{MAX_PIPE_BYTES, read_up_to};
 
 use crate::Error;
 use crate::digest_index::{DigestIndex, Stamp};
@@ -15,8 +16,6 @@ use crate::v1::{self, module::Source};
 
 /// Large pieces let BLAKE3 do more in parallel.
 const PIECE_BYTES: u64 = 512 << 10;
-/// A pipe has to be held in memory; this stops one that never ends.
-const MAX_PIPE_BYTES: u64 = 2 << 30;
 
 #[derive(Clone)]
 pub(crate) enum Contents {
@@ -171,11 +170,7 @@ fn hash_file(
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        let mut piped = Vec::new();
-        if file.take(MAX_PIPE_BYTES + 1).read_to_end(&mut piped)? as u64 > MAX_PIPE_BYTES {
-            return Err(io::Error::other("larger than 2 GiB"));
-        }
-        return Ok(Some(piped.into()));
+        return Ok(Some(read_up_to(file, MAX_PIPE_BYTES)?.into()));
     }
     while hasher.count() < metadata.len() {
         let length = PIECE_BYTES.min(metadata.len() - hasher.count()) as usize;

@@ -227,16 +227,18 @@ fn is_link(job: &Job) -> bool {
         && !matches!(first.as_slice(), b"-cc1" | b"-cc1as" | b"-fc1")
 }
 
+/// The words of `-Wl,LIST`, or else the argument itself.
+pub(crate) fn for_the_linker(argument: &[u8]) -> Vec<&[u8]> {
+    let list = (argument.strip_prefix(b"-Wl,")).or(argument.strip_prefix(b"--for-linker="));
+    list.map_or(vec![argument], |it| {
+        it.split(|&byte| byte == b',').collect()
+    })
+}
+
 /// The words of the link job that are no part of what the user wrote.
 fn added(job: &[Vec<u8>], arguments: &[Vec<u8>]) -> HashSet<Vec<u8>> {
     let mut written: HashSet<&[u8]> = arguments.iter().map(Vec::as_slice).collect();
-    for argument in arguments {
-        let list = (argument.strip_prefix(b"-Wl,")).or(argument.strip_prefix(b"--for-linker="));
-        written.extend(
-            list.into_iter()
-                .flat_map(|list| list.split(|&byte| byte == b',')),
-        );
-    }
+    written.extend(arguments.iter().flat_map(|it| for_the_linker(it)));
     // A driver joins `-l NAME` into one word.
     let libraries = with_previous(arguments).filter(|(previous, _)| *previous == b"-l");
     let libraries = Vec::from_iter(libraries.map(|(option, name)| [option, name].concat()));

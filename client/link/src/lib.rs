@@ -32,6 +32,5 @@ pub use error::{Error, ErrorKind};
 pub use files::is_pipe;
 pub use link::{Link, LinkFile};
 pub use linker::{Flavor, Linker};
-pub use nesting::read_up_to;
 pub use stand_ins::{SharedLibrary, StandIns};
 pub use thin_archive::{ThinMember, thin_archive_members};

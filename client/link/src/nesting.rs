@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+
+use subtarget_proto::text::read_up_to;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -18,15 +19,6 @@ const LEAST_REREAD_COST: usize = 1024;
 
 pub(crate) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
-}
-
-/// All of `source`, unless that is more than `limit` bytes.
-pub fn read_up_to(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("larger than {} MiB", limit >> 20)));
-    }
-    Ok(bytes)
 }
 
 /// The chain of files being read, which keeps cycles and depth in bounds.

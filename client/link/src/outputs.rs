@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::driver::{takes_value, with_previous};
+use crate::driver::{for_the_linker, takes_value, with_previous};
 use crate::environment::Environment;
 use crate::files::Kind;
 use crate::program::base_name;
@@ -50,10 +50,7 @@ pub(crate) fn of(
 /// The last `-o`, also among the arguments that a driver hands to its linker.
 fn named_output<'a>(arguments: &'a [Vec<u8>], environment: &Environment) -> Option<&'a [u8]> {
     let words = arguments.iter().filter(|word| *word != b"-Xlinker");
-    let mut words = words.flat_map(|word| match word.strip_prefix(b"-Wl,") {
-        Some(list) => list.split(|&byte| byte == b',').collect(),
-        None => vec![word.as_slice()],
-    });
+    let mut words = words.flat_map(|word| for_the_linker(word));
     let (mut separate, mut joined) = (None, None);
     while let Some(word) = words.next() {
         match word {

@@ -103,7 +103,7 @@ pub fn ask_every_rule(records: &Records, choice: usize) {
     judge(toolchain, records, baseline);
     let assumptions = AssumptionsByInput(&[&records.assumptions[..]; 2]);
     for linker in LINKERS {
-        let resolved = attributes::resolve_for(linker, None, toolchain, &[summary; 2], assumptions);
+        let resolved = attributes::resolve(linker, None, toolchain, &[summary; 2], assumptions);
         if let Ok(resolved) = resolved {
             render(&resolved.diagnostics);
         }

@@ -14,7 +14,7 @@ mod subtarget;
 mod triple;
 pub(crate) mod x86;
 
-pub use machine::{Machine, is_same_machine};
+pub use machine::{Machine, is_same_machine, machine_name};
 pub(crate) use modifiers::split_modifiers;
 pub(crate) use subtarget::{FunctionTarget, Subtarget};
 pub(crate) use triple::Triple;

@@ -35,8 +35,6 @@ use crate::tables::{FeatureSet, Vocabulary};
 use crate::wording::{HAS, quoted, subject};
 use crate::{Code, Diagnostic, Toolchain, text};
 
-const X86_ISA_1_NEEDED: u32 = 0xc000_8002;
-
 /// The needs of modules for one target.
 pub(crate) struct Needs<'a> {
     toolchain: Toolchain,
@@ -239,7 +237,7 @@ fn x86_level(elf: &ElfSummary) -> Option<&'static str> {
     let notes = elf
         .properties
         .iter()
-        .filter(|note| note.tag == X86_ISA_1_NEEDED);
+        .filter(|note| note.tag == x86::ISA_1_NEEDED);
     let levels = notes.filter_map(|note| elf.word(&note.data)).max()?;
     x86::LEVELS.get(levels.checked_ilog2()? as usize).copied()
 }

@@ -71,6 +71,11 @@ pub struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
+    /// What identifies the module, and orders it among the others.
+    pub fn place(self) -> (usize, usize) {
+        (self.input, self.index)
+    }
+
     pub fn ir(self) -> Option<&'a IrSummary> {
         match &self.summary.body {
             Body::Ir(ir) => Some(ir),
@@ -101,7 +106,7 @@ impl<'a> Module<'a> {
 
 impl PartialEq for Module<'_> {
     fn eq(&self, other: &Self) -> bool {
-        (self.input, self.index) == (other.input, other.index)
+        self.place() == other.place()
     }
 }
 

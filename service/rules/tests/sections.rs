@@ -13,7 +13,14 @@ use subtarget_rules::summary::{ElfKind, ModuleSummary};
 use subtarget_rules::{Toolchain, is_sound};
 
 fn resolved(toolchain: Toolchain, files: &[ModuleSummary]) -> Resolved {
-    resolve(toolchain, &modules(files)).unwrap()
+    resolve(
+        Default::default(),
+        None,
+        toolchain,
+        &modules(files),
+        Default::default(),
+    )
+    .unwrap()
 }
 
 fn outline(resolved: &Resolved) -> String {
@@ -146,9 +153,15 @@ fn questions_without_an_answer_are_refused() {
         ),
     ] {
         let refusal = render(
-            resolve(Toolchain::Llvm22, &modules(&files))
-                .unwrap_err()
-                .message,
+            resolve(
+                Default::default(),
+                None,
+                Toolchain::Llvm22,
+                &modules(&files),
+                Default::default(),
+            )
+            .unwrap_err()
+            .message,
         );
         assert!(refusal.starts_with(reason), "{refusal}");
     }

@@ -49,7 +49,13 @@ fn a_damaged_summary_is_refused_or_can_be_judged() {
     mutate(&FileSummary { modules: files }, |file| {
         let modules = modules(&file.modules);
         let merged = merge(Toolchain::default(), &file.modules, "rv64gc");
-        let resolved = attributes::resolve(Toolchain::default(), &modules);
+        let resolved = attributes::resolve(
+            Default::default(),
+            None,
+            Toolchain::default(),
+            &modules,
+            Default::default(),
+        );
         let (Ok(merged), Ok(resolved)) = (merged, resolved) else {
             return;
         };

@@ -18,7 +18,7 @@ pub use cas::CasConfig;
 pub use config::{Config, Limits, TlsFiles};
 pub use engine::answer_locally;
 pub use subtarget_cache::{IdentityFiles, STORE_FORMAT, SharedConfig};
-pub use subtarget_rules::arch::is_same_machine;
+pub use subtarget_rules::arch::{is_same_machine, machine_name};
 pub use subtarget_rules::check::policy::{Baselines, EVERY_WARNING};
 use subtarget_rules::{Code, Toolchain};
 pub use transport::{Server, StartError};

@@ -31,7 +31,7 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
         link.ok_or_else(|| Failure::usage("the command links no files that can be checked"))?;
     let judgement = Judgement::of(link, options)?;
 
-    let is_whole = judgement.absent.is_empty() && judgement.damaged.is_empty();
+    let is_whole = judgement.is_whole();
     let Judgement { response, .. } = &judgement;
     let status = match (response.ok, is_whole) {
         _ if judgement.is_unsound() => Verdict::Unsound.into(),

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use subtarget_proto::v1::module_summary::Format;
 use subtarget_proto::v1::{InspectModulesRequest, InspectModulesResponse, ModuleSummary};
+use subtarget_server::machine_name;
 
 use super::merge::spelled;
 use crate::failure::{Result, Verdict};
@@ -104,7 +105,7 @@ fn describe_group(modules: &[&ModuleSummary], report: &mut Report) {
     let target = Target::of(modules[0]);
     let elf = target
         .machine_and_flags
-        .map(|(machine, flags)| (machine_name(machine), format!("{flags:#x}")));
+        .map(|(machine, flags)| (machine_name(machine as u16), format!("{flags:#x}")));
     let (machine, flags) = elf.unwrap_or_default();
     let vector_names: BTreeSet<_> = modules
         .iter()
@@ -139,17 +140,4 @@ fn describe_group(modules: &[&ModuleSummary], report: &mut Report) {
             },
         );
     }
-}
-
-fn machine_name(machine: u32) -> String {
-    let name = match machine {
-        3 => "i386",
-        40 => "Arm",
-        62 => "x86-64",
-        183 => "AArch64",
-        224 => "AMDGPU",
-        243 => "RISC-V",
-        _ => return machine.to_string(),
-    };
-    name.to_owned()
 }

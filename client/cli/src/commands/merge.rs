@@ -11,7 +11,7 @@ use subtarget_proto::v1::{
 use crate::failure::{Result, Verdict};
 use crate::file_pattern::{Picked, Place};
 use crate::input::Input;
-use crate::output::{Report, tally};
+use crate::output::Report;
 use crate::policy::{self, Policy};
 use crate::query;
 
@@ -96,12 +96,7 @@ fn by_origin(report: &mut Report, first_header: &'static str, requirements: &[Re
 
 pub(super) fn describe(response: &MergeTargetFeaturesResponse, report: &mut Report) {
     if response.ok && !response.unchecked.is_empty() {
-        let (tally, unchecked) = (tally(&response.diagnostics), response.unchecked.join(", "));
-        report.verdict(
-            Verdict::Sound,
-            "no fault found",
-            &format!("{tally}; not checked: {unchecked}"),
-        );
+        report.no_fault_found(&response.diagnostics, &response.unchecked);
     } else {
         report.soundness(&response.diagnostics);
     }

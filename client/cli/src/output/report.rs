@@ -83,6 +83,13 @@ impl Report {
         self.verdict(verdict, word, &tally(diagnostics));
     }
 
+    /// The verdict on files of which some part is not checked.
+    pub(crate) fn no_fault_found(&mut self, diagnostics: &[Diagnostic], unchecked: &[String]) {
+        let (tally, unchecked) = (tally(diagnostics), unchecked.join(", "));
+        let detail = format!("{tally}; not checked: {unchecked}");
+        self.verdict(Verdict::Sound, "no fault found", &detail);
+    }
+
     pub(crate) fn warning(&mut self, message: &str) {
         self.put(&[(WARNING, "warning"), (STRONG, ": "), (STRONG, message)]);
     }

@@ -3,6 +3,8 @@
 //! Given a response file, gcc passes on a temporary one and deletes it before it can be read. So
 //! each run of arguments that the driver would only hand on gives way to one placeholder.
 
+use super::for_the_linker;
+
 const PLACEHOLDER: &str = "--subtarget-inputs=";
 const INPUT_SUFFIXES: [&str; 7] = [".o", ".a", ".so", ".lo", ".obj", ".rlib", ".os"];
 
@@ -23,7 +25,7 @@ impl Condensed {
                 let placeholder = format!("-Wl,{PLACEHOLDER}{}", condensed.runs.len());
                 condensed.arguments.push(placeholder.into_bytes());
                 let words = run[1..].iter().flat_map(|word| for_the_linker(word));
-                condensed.runs.push(words.collect());
+                condensed.runs.push(words.map(Vec::from).collect());
             }
         }
         condensed
@@ -46,13 +48,6 @@ fn is_handed_on(word: &[u8]) -> bool {
         [b'-', b'l', _, ..] | [b'-', b'W', b'l', b',', ..] => true,
         [b'-' | b'@', ..] => false,
         _ => (INPUT_SUFFIXES.iter()).any(|suffix| word.ends_with(suffix.as_bytes())),
-    }
-}
-
-fn for_the_linker(word: &[u8]) -> Vec<Vec<u8>> {
-    match word.strip_prefix(b"-Wl,") {
-        Some(list) => list.split(|&byte| byte == b',').map(Vec::from).collect(),
-        None => vec![word.to_vec()],
     }
 }
 

@@ -128,7 +128,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
 }
 
 /// As many whole values as `bytes` has.
-fn array<T: Pod>(bytes: &[u8]) -> &[T] {
+pub(super) fn array<T: Pod>(bytes: &[u8]) -> &[T] {
     let values = object::pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>());
     values.map_or(&[], |(values, _)| values)
 }

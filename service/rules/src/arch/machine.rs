@@ -1,8 +1,10 @@
 //! The machine of a triple or an ELF file, whether or not it has rules.
 
+use std::collections::BTreeSet;
+
 use super::riscv::Xlen;
 use super::{Target, Triple};
-use crate::summary::ElfSummary;
+use crate::summary::{Body, InstructionSet, Module};
 use crate::wording::{did_you_mean, shortened};
 use crate::{Refusal, Text, TextPart, Toolchain, text};
 
@@ -12,19 +14,6 @@ const EM_X86_64: u16 = 62;
 const EM_AARCH64: u16 = 183;
 const EM_AMDGPU: u16 = 224;
 pub(super) const EM_RISCV: u16 = 243;
-
-const WITH_RULES: [&str; 10] = [
-    "aarch64",
-    "aarch64_be",
-    "amdgcn",
-    "arm",
-    "armeb",
-    "i386",
-    "r600",
-    "riscv32",
-    "riscv64",
-    "x86_64",
-];
 
 /// What a linker compares: files link only if their machines are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,46 +44,67 @@ const fn big(number: u16, bits: u8) -> Machine<'static> {
     }
 }
 
-/// Each machine with its name in triples, the linkers' emulations for it, and its BFD name.
+/// Each machine with its name in triples, the linkers' emulations for it, its BFD name, and its rules.
 #[rustfmt::skip]
-const NAMED: &[(&str, Machine, &str, &str)] = &[
-    ("x86_64", little(EM_X86_64, 64), "elf_x86_64 elf_amd64", "elf64-x86-64"),
-    ("aarch64", little(EM_AARCH64, 64), "aarch64elf aarch64linux", "elf64-littleaarch64"),
-    ("riscv64", little(EM_RISCV, 64), "elf64lriscv", "elf64-littleriscv"),
-    ("riscv32", little(EM_RISCV, 32), "elf32lriscv", "elf32-littleriscv"),
-    ("amdgcn", little(EM_AMDGPU, 64), "elf64_amdgpu", ""),
-    ("r600", little(EM_AMDGPU, 32), "", ""),
-    ("x32", little(EM_X86_64, 32), "elf32_x86_64", "elf32-x86-64"),
-    ("aarch64_be", big(EM_AARCH64, 64), "aarch64elfb aarch64linuxb", "elf64-bigaarch64"),
-    ("aarch64_32", little(EM_AARCH64, 32), "aarch64elf32 aarch64linux32", "elf32-littleaarch64"),
-    ("riscv64be", big(EM_RISCV, 64), "", ""),
-    ("riscv32be", big(EM_RISCV, 32), "", ""),
-    ("i386", little(EM_386, 32), "elf_i386", "elf32-i386"),
-    ("arm", little(EM_ARM, 32), "armelf armelf_linux_eabi", "elf32-littlearm"),
-    ("armeb", big(EM_ARM, 32), "armelfb armelfb_linux_eabi", "elf32-bigarm"),
-    ("avr", little(83, 32), "", "elf32-avr"),
-    ("bpfeb", big(247, 64), "", ""),
-    ("bpfel", little(247, 64), "", ""),
-    ("hexagon", little(164, 32), "", ""),
-    ("loongarch32", little(258, 32), "", ""),
-    ("loongarch64", little(258, 64), "elf64loongarch", "elf64-loongarch"),
-    ("mips", big(8, 32), "", ""),
-    ("mips64", big(8, 64), "", ""),
-    ("mips64el", little(8, 64), "", ""),
-    ("mipsel", little(8, 32), "", ""),
-    ("msp430", little(105, 32), "", "elf32-msp430"),
-    ("powerpc", big(20, 32), "elf32ppc elf32ppclinux", "elf32-powerpc"),
-    ("powerpc64", big(21, 64), "elf64ppc", "elf64-powerpc"),
-    ("powerpc64le", little(21, 64), "elf64lppc", "elf64-powerpcle"),
-    ("powerpcle", little(20, 32), "", ""),
-    ("s390x", big(22, 64), "elf64_s390", "elf64-s390"),
-    ("sparc", big(2, 32), "", ""),
-    ("sparcv9", big(43, 64), "", "elf64-sparc"),
+const NAMED: &[(&str, Machine, &str, &str, Option<Target>)] = &[
+    ("x86_64", little(EM_X86_64, 64), "elf_x86_64 elf_amd64", "elf64-x86-64", Some(Target::X86_64)),
+    ("aarch64", little(EM_AARCH64, 64), "aarch64elf aarch64linux", "elf64-littleaarch64", Some(Target::Aarch64)),
+    ("riscv64", little(EM_RISCV, 64), "elf64lriscv", "elf64-littleriscv", Some(Target::Riscv(Xlen::Rv64))),
+    ("riscv32", little(EM_RISCV, 32), "elf32lriscv", "elf32-littleriscv", Some(Target::Riscv(Xlen::Rv32))),
+    ("amdgcn", little(EM_AMDGPU, 64), "elf64_amdgpu", "", Some(Target::Amdgcn)),
+    ("r600", little(EM_AMDGPU, 32), "", "", Some(Target::R600)),
+    ("x32", little(EM_X86_64, 32), "elf32_x86_64", "elf32-x86-64", Some(Target::X86_64)),
+    ("aarch64_be", big(EM_AARCH64, 64), "aarch64elfb aarch64linuxb", "elf64-bigaarch64", Some(Target::Aarch64)),
+    ("aarch64_32", little(EM_AARCH64, 32), "aarch64elf32 aarch64linux32", "elf32-littleaarch64", Some(Target::Aarch64)),
+    ("riscv64be", big(EM_RISCV, 64), "", "", None),
+    ("riscv32be", big(EM_RISCV, 32), "", "", None),
+    ("i386", little(EM_386, 32), "elf_i386", "elf32-i386", Some(Target::I386)),
+    ("arm", little(EM_ARM, 32), "armelf armelf_linux_eabi", "elf32-littlearm", Some(Target::Arm)),
+    ("armeb", big(EM_ARM, 32), "armelfb armelfb_linux_eabi", "elf32-bigarm", Some(Target::Arm)),
+    ("avr", little(83, 32), "", "elf32-avr", None),
+    ("bpfeb", big(247, 64), "", "", None),
+    ("bpfel", little(247, 64), "", "", None),
+    ("hexagon", little(164, 32), "", "", None),
+    ("loongarch32", little(258, 32), "", "", None),
+    ("loongarch64", little(258, 64), "elf64loongarch", "elf64-loongarch", None),
+    ("mips", big(8, 32), "", "", None),
+    ("mips64", big(8, 64), "", "", None),
+    ("mips64el", little(8, 64), "", "", None),
+    ("mipsel", little(8, 32), "", "", None),
+    ("msp430", little(105, 32), "", "elf32-msp430", None),
+    ("powerpc", big(20, 32), "elf32ppc elf32ppclinux", "elf32-powerpc", None),
+    ("powerpc64", big(21, 64), "elf64ppc", "elf64-powerpc", None),
+    ("powerpc64le", little(21, 64), "elf64lppc", "elf64-powerpcle", None),
+    ("powerpcle", little(20, 32), "", "", None),
+    ("s390x", big(22, 64), "elf64_s390", "elf64-s390", None),
+    ("sparc", big(2, 32), "", "", None),
+    ("sparcv9", big(43, 64), "", "elf64-sparc", None),
 ];
 
 /// Whether two triples, however they are spelled, are for one machine.
 pub fn is_same_machine(first: &str, second: &str) -> bool {
     Machine::of_triple(&Triple::parse(first)) == Machine::of_triple(&Triple::parse(second))
+}
+
+/// The targets whose files have this `e_machine`.
+fn targets_of(number: u16) -> impl Iterator<Item = Target> {
+    let is_it = move |it| matches!(it, Machine::Elf { number: own, .. } if own == number);
+    (NAMED.iter()).filter_map(move |row| row.4.filter(|_| is_it(row.1)))
+}
+
+/// An `e_machine` in words, or else as its number.
+pub fn machine_name(number: u16) -> String {
+    let names = BTreeSet::from_iter(targets_of(number).map(Target::name));
+    match names.is_empty() {
+        true => number.to_string(),
+        false => Vec::from_iter(names).join(" or "),
+    }
+}
+
+impl InstructionSet {
+    pub fn of_machine(number: u16) -> Option<Self> {
+        targets_of(number).next()?.instruction_set()
+    }
 }
 
 impl<'a> Machine<'a> {
@@ -114,11 +124,18 @@ impl<'a> Machine<'a> {
             .map(|row| row.1)
     }
 
-    pub fn of_elf(elf: &ElfSummary) -> Self {
-        Self::Elf {
-            number: elf.machine,
-            is_64_bit: elf.is_64_bit,
-            is_big_endian: elf.is_big_endian,
+    pub(crate) fn of(module: Module<'a>) -> Self {
+        match &module.summary.body {
+            Body::Elf(elf) => Self::Elf {
+                number: elf.machine,
+                is_64_bit: elf.is_64_bit,
+                is_big_endian: elf.is_big_endian,
+            },
+            // This runs for every module, and only a 32-bit environment adds to the architecture.
+            Body::Ir(ir) => Self::of_triple(&Triple::parse(match ir.triple.split_once('-') {
+                Some((arch, rest)) if !rest.contains("32") => arch,
+                _ => &ir.triple,
+            })),
         }
     }
 
@@ -156,21 +173,15 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn target(self) -> Result<Target, Refusal> {
-        match self.name() {
-            Some("aarch64" | "aarch64_be" | "aarch64_32") => Ok(Target::Aarch64),
-            Some("amdgcn") => Ok(Target::Amdgcn),
-            Some("arm" | "armeb") => Ok(Target::Arm),
-            Some("i386") => Ok(Target::I386),
-            Some("r600") => Ok(Target::R600),
-            Some("riscv32") => Ok(Target::Riscv(Xlen::Rv32)),
-            Some("riscv64") => Ok(Target::Riscv(Xlen::Rv64)),
-            Some("x86_64" | "x32") => Ok(Target::X86_64),
-            _ => Err(self.refusal()),
-        }
+        let row = NAMED.iter().find(|row| row.1 == self);
+        row.and_then(|row| row.4).ok_or_else(|| self.refusal())
     }
 
     fn refusal(self) -> Refusal {
-        let known = text!["; there are rules for ", WITH_RULES.join(", ")];
+        let with_rules = (NAMED.iter()).filter(|row| row.4.is_some() && !row.1.is_narrow_variant());
+        let mut with_rules = Vec::from_iter(with_rules.map(|row| row.0));
+        with_rules.sort_unstable();
+        let known = text!["; there are rules for ", with_rules.join(", ")];
         Refusal::unsupported(
             None,
             match self {
@@ -178,7 +189,7 @@ impl<'a> Machine<'a> {
                     return Refusal::request(text!["the target triple is missing", known]);
                 }
                 Self::Other(name) => {
-                    let hint = did_you_mean(name, WITH_RULES);
+                    let hint = did_you_mean(name, with_rules);
                     text![self, " is not a supported target", known, hint]
                 }
                 Self::Elf { .. } => text![self, " is not a supported target", known],

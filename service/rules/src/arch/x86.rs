@@ -11,6 +11,8 @@ pub(super) const HARMLESS: &[&str] = &[
     "cldemote", "hreset", "invpcid", "pconfig", "prfchw", "sgx", "wbnoinvd", "xsaves",
 ];
 
+/// The type of the GNU property that says which levels a file needs.
+pub(crate) const ISA_1_NEEDED: u32 = 0xc000_8002;
 /// The levels of the psABI, in the order of their bits in an ISA-needed note.
 pub(crate) const LEVELS: [&str; 4] = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
 

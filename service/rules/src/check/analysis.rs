@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use crate::arch::{Machine, Target, Triple};
+use crate::arch::{Machine, Target};
 use crate::finding::{Blame, Conflict, Finding};
 use crate::linker::Linker;
 use crate::linker::output::Merger;
-use crate::ordered::OrderedMap;
-use crate::summary::{AssumptionsByInput, Body, ElfKind, FileSummary, Module};
+use crate::summary::{AssumptionsByInput, ElfKind, FileSummary, Module};
 use crate::wording::{IS, listed};
 use crate::{Code, Diagnostic, Refusal, Text, Toolchain, text};
 
@@ -37,15 +36,7 @@ pub(super) fn only_empty_archives(files: &[&FileSummary]) -> Option<Diagnostic> 
 }
 
 pub(super) fn machines_of<'a>(modules: &[Module<'a>]) -> Vec<(Module<'a>, Machine<'a>)> {
-    let mut by_triple = OrderedMap::default();
-    let each = modules.iter().map(|&module| match &module.summary.body {
-        Body::Elf(elf) => (module, Machine::of_elf(elf)),
-        Body::Ir(ir) => {
-            let parse = || Machine::of_triple(&Triple::parse(&ir.triple));
-            (module, *by_triple.entry(&ir.triple).or_insert_with(parse))
-        }
-    });
-    each.collect()
+    modules.iter().map(|&it| (it, Machine::of(it))).collect()
 }
 
 pub(super) fn machine_mismatch<'a>(

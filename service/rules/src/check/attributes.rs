@@ -17,22 +17,12 @@ pub struct Resolved {
     pub sections: Vec<Section>,
 }
 
-/// Predicts ld.lld's link of all modules of `files`, in order.
+/// Predicts the link of all modules of `files`, in order. The linker is taken to have the plugin that
+/// bitcode needs.
 ///
 /// Shared libraries and executables add nothing to the output. Given nothing else, the answer is
 /// about those files themselves.
-pub fn resolve(toolchain: Toolchain, files: &[&FileSummary]) -> Result<Resolved, Refusal> {
-    resolve_for(
-        Linker::default(),
-        None,
-        toolchain,
-        files,
-        AssumptionsByInput::default(),
-    )
-}
-
-/// As [`resolve`], for any linker. It is taken to have the plugin that bitcode needs.
-pub fn resolve_for(
+pub fn resolve(
     linker: Linker,
     version: Option<Version>,
     toolchain: Toolchain,

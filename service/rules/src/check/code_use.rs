@@ -2,9 +2,9 @@
 
 use super::merge::{Dispatched, Lowest, MergeInput, all_loaded};
 use crate::Toolchain;
-use crate::arch::{Machine, Target, Triple};
+use crate::arch::{Machine, Target};
 use crate::needs::Needs;
-use crate::summary::{Body, CodeSource, FileSummary, Module, Symbols};
+use crate::summary::{CodeSource, FileSummary, Module, Symbols};
 
 /// What one x86-64 or AArch64 ELF module uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,19 +17,14 @@ pub struct CodeUse<'a> {
 }
 
 /// The module's target, if the instructions of that are read.
-fn read_target(body: &Body) -> Option<Target> {
-    let machine = match body {
-        Body::Elf(elf) => Machine::of_elf(elf),
-        Body::Ir(ir) => Machine::of_triple(&Triple::parse(&ir.triple)),
-    };
-    (machine.target().ok()).filter(|target| target.instruction_set().is_some())
+fn read_target(module: Module) -> Option<Target> {
+    (Machine::of(module).target().ok()).filter(|target| target.instruction_set().is_some())
 }
 
 /// Whether a question reads the symbols and the code record of a file. IR matters to it only
 /// beside a baseline.
 pub fn reads_code_of(file: &FileSummary, has_baseline: bool) -> bool {
-    let mut bodies = file.modules.iter().map(|module| &module.body);
-    bodies.any(|body| (has_baseline || matches!(body, Body::Elf(_))) && read_target(body).is_some())
+    (file.modules_at(0)).any(|it| (has_baseline || it.elf().is_some()) && read_target(it).is_some())
 }
 
 /// The members of an archive are judged together, since one may test for another.
@@ -45,8 +40,7 @@ pub fn code_uses<'a>(
         dispatched: Dispatched::default(),
     };
     let of_target = |target| {
-        let is_for_target =
-            |it: &Module| it.elf().is_some() && read_target(&it.summary.body) == Some(target);
+        let is_for_target = |it: &Module| it.elf().is_some() && read_target(*it) == Some(target);
         let modules: Vec<_> = summary.modules_at(input).filter(is_for_target).collect();
         modules.first()?;
         let needs = Needs::of(Toolchain::default(), target, &modules);

@@ -138,12 +138,7 @@ impl<'a> Link<'a> {
             }
             (Err(_), None) => Baseline::require_known(self.toolchain, self.baseline)?,
         }
-        let has_lto = resolution
-            .loading
-            .order
-            .iter()
-            .any(|&id| units[id].kind == UnitKind::Lto);
-        findings.extend(compiler_flags::check(self, has_lto)?);
+        findings.extend(compiler_flags::check(self, resolution.has_lto())?);
         if self.linker.is_some() && !units.is_empty() {
             findings.extend(faults::of(&resolution));
         }

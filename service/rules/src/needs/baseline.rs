@@ -220,10 +220,10 @@ impl<'b> Baseline<'b> {
         let features: foldhash::HashMap<_, _> = bound
             .iter()
             .filter(|_| !causes.is_empty())
-            .map(|&(module, need)| ((module.input, module.index), needs.distinct[need].features))
+            .map(|&(module, need)| (module.place(), needs.distinct[need].features))
             .collect();
         let each = causes.into_iter().map(|(names, modules)| {
-            let missing = features[&(modules[0].input, modules[0].index)] - self.offered;
+            let missing = features[&modules[0].place()] - self.offered;
             let baseline = shortened(self.name);
             let message = text![
                 subject(&modules, NEEDS),

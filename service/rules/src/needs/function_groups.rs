@@ -137,7 +137,7 @@ impl<'a> Functions<'a> {
                 .flat_map(|side| &side.modules)
                 .copied()
                 .collect();
-            users.sort_by_key(|module| (module.input, module.index));
+            users.sort_by_key(|module| module.place());
             users.dedup();
             warning(
                 Code::UnknownCpu,

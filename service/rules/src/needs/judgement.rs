@@ -35,7 +35,7 @@ impl<'a> Needs<'a> {
         baseline: Option<&Baseline>,
         loaded: Loaded<'a>,
     ) -> Vec<Finding<'a>> {
-        let key = |module: Module| (module.input, module.index);
+        let key = |module: Module| module.place();
         if let Some(foreign) =
             baseline.and_then(|baseline| baseline.for_another_target(&loaded.parts))
         {

@@ -3,8 +3,8 @@
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
-use super::{Body, FileSummary, Module, NameTable};
-use crate::arch::{Machine, Target, Triple};
+use super::{FileSummary, Module, NameTable};
+use crate::arch::{Machine, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Assumptions {
@@ -103,9 +103,5 @@ impl<'a> AssumptionsByInput<'a> {
 }
 
 fn target_of(module: Module) -> Option<Target> {
-    let machine = match &module.summary.body {
-        Body::Elf(elf) => Machine::of_elf(elf),
-        Body::Ir(ir) => Machine::of_triple(&Triple::parse(&ir.triple)),
-    };
-    machine.target().ok()
+    Machine::of(module).target().ok()
 }

@@ -1,7 +1,7 @@
 //! What GNU ld and mold merge, and what the keywords of `-z` ask for.
 
 use subtarget_rules::Toolchain;
-use subtarget_rules::check::attributes::resolve_for;
+use subtarget_rules::check::attributes::resolve;
 use subtarget_rules::check::link::Linker::{self, Gnu, Lld, Mold};
 use subtarget_rules::check::link::{InputState, Link, LinkInput, Options, Version};
 use subtarget_rules::summary::{DecodedCode, ModuleSummary, Symbols};
@@ -37,7 +37,7 @@ fn each_linker_merges_in_its_own_way() {
         (Mold, (2, 40), files![aarch64().word(FEATURES, 3)], "0x0"),
     ];
     for (linker, version, files, expected) in cases {
-        let resolved = resolve_for(linker, Some(version), Toolchain::default(), &modules(&files), Default::default());
+        let resolved = resolve(linker, Some(version), Toolchain::default(), &modules(&files), Default::default());
         assert_eq!(outline(&resolved.unwrap()), expected, "{linker:?} {version:?}");
     }
 }

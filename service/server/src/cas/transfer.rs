@@ -162,12 +162,12 @@ impl Transfer {
         let outcomes = ingested.map_err(failed).into_iter();
         for (digest, outcome) in digests.iter().zip(outcomes.flat_map(|it| it.outcomes)) {
             match outcome {
-                Err(rejection) if rejection.is_wrong_digest() => {
+                Err(rejection) if rejection.is_wrong_digest => {
                     self.fail(1, &wrong_bytes());
                     continue;
                 }
                 // The cache remembers an unsupported file, and the question decides what it means.
-                Err(rejection) if !rejection.is_unsupported() => {
+                Err(rejection) if !rejection.kind.is_unsupported() => {
                     rejections.insert(*digest, rejection);
                 }
                 _ => {}

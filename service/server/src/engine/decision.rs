@@ -7,7 +7,7 @@ use subtarget_readers::Kinds;
 
 use super::naming::Names;
 use super::question::Question;
-use super::verdict::{self, Unsound};
+use super::verdict::Unsound;
 use crate::config::Limits;
 use crate::failure::Failure;
 use crate::files::keys;
@@ -65,7 +65,7 @@ pub(super) fn encode_named<Q: Question>(
     limits: &Limits,
 ) -> Result<Finished, Failure> {
     Names::fill_in(names, limits, |names| Q::fill_names(&mut response, names))?;
-    let unsound = verdict::conclude::<Q>(&response);
+    let unsound = Unsound::of(Q::verdict(&response));
     let fields = response.encode_to_vec().into();
     Ok(Finished { fields, unsound })
 }

@@ -1,11 +1,12 @@
 //! What a cached RPC has to provide.
 
+use subtarget_proto::Query;
+use subtarget_proto::v1::Diagnostic;
 use subtarget_readers::Kinds;
 use subtarget_rules::Toolchain;
 use subtarget_rules::summary::FileSummary;
 
 use super::naming::Names;
-use super::verdict::Judgement;
 use crate::config::Limits;
 use crate::failure::Failure;
 use crate::files::Files;
@@ -19,7 +20,7 @@ pub(crate) struct Context<'a> {
 }
 
 /// The request of an RPC whose response is a pure function of the request and its files' contents.
-pub(crate) trait Question: Judgement {
+pub(crate) trait Question: Query {
     /// The number of the request's field whose entries hold lists of their own.
     const NESTED_LIST: Option<u32> = None;
 
@@ -43,6 +44,11 @@ pub(crate) trait Question: Judgement {
     /// Whether the decision itself reports [`Files::unsupported`]. Otherwise they fail the call.
     fn takes_unsupported(&self) -> bool {
         false
+    }
+
+    /// The findings of a response that is a verdict on files, and otherwise none.
+    fn verdict(_response: &Self::Response) -> &[Diagnostic] {
+        &[]
     }
 
     /// The response, without `cache`, and with each text as its template.

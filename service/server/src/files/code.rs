@@ -85,7 +85,7 @@ impl CodeSource for Files {
         let is_due =
             |&it: &Module| self.stored(it).is_none() && self.slot(it).surveyed.get().is_none();
         let mut due: Vec<_> = modules.iter().copied().filter(is_due).collect();
-        due.sort_unstable_by_key(|module| (module.input, module.index));
+        due.sort_unstable_by_key(|module| module.place());
         let survey = |members: &[Module]| {
             let indices: Vec<_> = members.iter().map(|module| module.index).collect();
             let read = self.code[members[0].input].read(&indices, Depth::Survey);

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use subtarget_proto::text::{MAX_PIPE_BYTES, read_up_to};
+
 use super::mapping::{self, Mapping};
 
 /// Up to this size, copying a file costs less than mapping it.
 const MAX_COPIED_BYTES: u64 = 512 << 10;
-/// A pipe has to be held in memory; this stops one that never ends.
-const MAX_PIPE_BYTES: u64 = 2 << 30;
 
 /// Whether opening the path again gives the same bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,11 +27,7 @@ pub(super) fn with_contents<T>(
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        let mut piped = Vec::new();
-        if file.take(MAX_PIPE_BYTES + 1).read_to_end(&mut piped)? as u64 > MAX_PIPE_BYTES {
-            return Err(io::Error::other("larger than 2 GiB"));
-        }
-        return Ok(then(&piped, Access::Once));
+        return Ok(then(&read_up_to(file, MAX_PIPE_BYTES)?, Access::Once));
     }
     if metadata.len() > MAX_COPIED_BYTES {
         let mapping = Mapping::new(file, metadata)?;

@@ -100,12 +100,12 @@ impl PartVisitor for Take<'_> {
     }
 }
 
-const WRONG_DIGEST: &str = "its bytes do not match its digest";
-
 /// Why a file has no records, wherever it stands in a request.
 #[derive(Clone, Debug)]
 pub(crate) struct Rejection {
-    pub(super) kind: FaultKind,
+    pub(crate) kind: FaultKind,
+    /// The bytes were not the file's, so nothing is known of the file itself.
+    pub(crate) is_wrong_digest: bool,
     pub(super) member: Option<String>,
     pub(super) cause: String,
 }
@@ -114,22 +114,17 @@ impl Rejection {
     pub(crate) fn new(kind: FaultKind, cause: impl ToString) -> Self {
         Self {
             kind,
+            is_wrong_digest: false,
             member: None,
             cause: cause.to_string(),
         }
     }
 
     pub(super) fn wrong_digest() -> Self {
-        Self::new(FaultKind::Damaged, WRONG_DIGEST)
-    }
-
-    /// Whether the bytes were not the file's, so that nothing is known of the file itself.
-    pub(crate) fn is_wrong_digest(&self) -> bool {
-        self.cause == WRONG_DIGEST
-    }
-
-    pub(crate) fn is_unsupported(&self) -> bool {
-        self.kind.is_unsupported()
+        Self {
+            is_wrong_digest: true,
+            ..Self::new(FaultKind::Damaged, "its bytes do not match its digest")
+        }
     }
 
     /// The file, as the input at position `input`, and the cause.

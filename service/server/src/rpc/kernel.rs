@@ -23,6 +23,10 @@ impl Question for v1::ComputeKernelLayoutRequest {
         })
     }
 
+    fn verdict(response: &Self::Response) -> &[v1::Diagnostic] {
+        &response.diagnostics
+    }
+
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
     }

@@ -38,6 +38,10 @@ impl Question for v1::ResolveLibraryAttributesRequest {
         })
     }
 
+    fn verdict(response: &Self::Response) -> &[v1::Diagnostic] {
+        &response.diagnostics
+    }
+
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
     }

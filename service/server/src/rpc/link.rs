@@ -94,6 +94,10 @@ impl Question for v1::CheckLinkRequest {
         })
     }
 
+    fn verdict(response: &Self::Response) -> &[v1::Diagnostic] {
+        &response.diagnostics
+    }
+
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
         for entry in &mut response.extracted {

@@ -80,6 +80,10 @@ impl Question for v1::MergeTargetFeaturesRequest {
         })
     }
 
+    fn verdict(response: &Self::Response) -> &[v1::Diagnostic] {
+        &response.diagnostics
+    }
+
     fn fill_names(response: &mut Self::Response, names: &mut Names) {
         names.fill_diagnostics(&mut response.diagnostics);
         for entry in response.requirements.iter_mut().chain(&mut response.uses) {

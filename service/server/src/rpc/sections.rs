@@ -21,7 +21,7 @@ impl Question for v1::ResolveAttributeSectionsRequest {
     }
 
     fn decide(&self, context: &Context) -> Result<Self::Response, Failure> {
-        let resolved = attributes::resolve_for(
+        let resolved = attributes::resolve(
             linker(self.linker)?.unwrap_or_default(),
             linker_version(&self.linker_version)?,
             context.toolchain,
@@ -35,6 +35,10 @@ impl Question for v1::ResolveAttributeSectionsRequest {
             elf_flags: resolved.elf_flags,
             sections: resolved.sections.into_iter().map(section).collect(),
         })
+    }
+
+    fn verdict(response: &Self::Response) -> &[v1::Diagnostic] {
+        &response.diagnostics
     }
 
     fn fill_names(response: &mut Self::Response, names: &mut Names) {

@@ -53,17 +53,21 @@ pub(super) async fn watch(
 ) -> Result<Response, Failure> {
     let is_known = asks_for_a_known_service(inbound).await?;
     let mut phases = service.phase.subscribe();
-    Ok(outbound::stream(service, call, |outlet| async move {
-        let mut sent = None;
-        loop {
-            let phase = *phases.borrow_and_update();
-            let now = response(is_known, phase);
-            if sent.replace(now) != Some(now) {
-                outlet.send_message(&now).await?;
+    Ok(outbound::stream(
+        service,
+        call.deadline,
+        |outlet| async move {
+            let mut sent = None;
+            loop {
+                let phase = *phases.borrow_and_update();
+                let now = response(is_known, phase);
+                if sent.replace(now) != Some(now) {
+                    outlet.send_message(&now).await?;
+                }
+                if phase == Phase::Draining || phases.changed().await.is_err() {
+                    return Err(Failure::draining());
+                }
             }
-            if phase == Phase::Draining || phases.changed().await.is_err() {
-                return Err(Failure::draining());
-            }
-        }
-    }))
+        },
+    ))
 }

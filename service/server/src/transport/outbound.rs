@@ -14,7 +14,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 use tonic::Status;
 
-use super::call::{Call, Deadline};
+use super::call::Deadline;
 use super::inbound::PREFIX_BYTES;
 use super::service::{Outgoing, Parked, Service};
 use crate::failure::Failure;
@@ -50,7 +50,7 @@ pub(super) fn single(service: &Arc<Service>, outgoing: Outgoing, deadline: Deadl
     };
     let mut prefix = BytesMut::new();
     frame(service, &mut prefix, parked.length, |_| {});
-    spawn(service, deadline, |outlet| async move {
+    stream(service, deadline, |outlet| async move {
         outlet.send(prefix).await?;
         outlet.send_parked(*parked).await
     })
@@ -58,14 +58,6 @@ pub(super) fn single(service: &Arc<Service>, outgoing: Outgoing, deadline: Deadl
 
 /// The response to a call that answers with as many messages as `produce` sends.
 pub(super) fn stream<F: Future<Output = Result<(), Failure>> + Send + 'static>(
-    service: &Arc<Service>,
-    call: Call,
-    produce: impl FnOnce(Outlet) -> F,
-) -> Response {
-    spawn(service, call.deadline, produce)
-}
-
-fn spawn<F: Future<Output = Result<(), Failure>> + Send + 'static>(
     service: &Arc<Service>,
     deadline: Deadline,
     produce: impl FnOnce(Outlet) -> F,

@@ -46,30 +46,34 @@ pub(super) fn open(
     inbound: Inbound,
 ) -> Result<Response, Failure> {
     let (slot, drained) = (service.admission.stream()?, service.drained());
-    Ok(outbound::stream(service, call, |outlet| async move {
-        let _slot = slot;
-        let mut requests = pin!(inbound.into_stream().take_until(drained));
-        while let Some(message) = requests.next().await {
-            let request = pb::ServerReflectionRequest::decode(message?.bytes)?;
-            let answer = match &request.message_request {
-                Some(asked) => answer(asked).ok_or((Code::NotFound, "it is not known")),
-                None => Err((Code::InvalidArgument, "the request asks nothing")),
-            };
-            let error = |(code, message): (Code, &str)| {
-                MessageResponse::ErrorResponse(pb::ErrorResponse {
-                    error_code: code.into(),
-                    error_message: message.into(),
-                })
-            };
-            let response = pb::ServerReflectionResponse {
-                valid_host: request.host.clone(),
-                message_response: Some(answer.unwrap_or_else(error)),
-                original_request: Some(request),
-            };
-            outlet.send_message(&response).await?;
-        }
-        Ok(())
-    }))
+    Ok(outbound::stream(
+        service,
+        call.deadline,
+        |outlet| async move {
+            let _slot = slot;
+            let mut requests = pin!(inbound.into_stream().take_until(drained));
+            while let Some(message) = requests.next().await {
+                let request = pb::ServerReflectionRequest::decode(message?.bytes)?;
+                let answer = match &request.message_request {
+                    Some(asked) => answer(asked).ok_or((Code::NotFound, "it is not known")),
+                    None => Err((Code::InvalidArgument, "the request asks nothing")),
+                };
+                let error = |(code, message): (Code, &str)| {
+                    MessageResponse::ErrorResponse(pb::ErrorResponse {
+                        error_code: code.into(),
+                        error_message: message.into(),
+                    })
+                };
+                let response = pb::ServerReflectionResponse {
+                    valid_host: request.host.clone(),
+                    message_response: Some(answer.unwrap_or_else(error)),
+                    original_request: Some(request),
+                };
+                outlet.send_message(&response).await?;
+            }
+            Ok(())
+        },
+    ))
 }
 
 fn answer(asked: &MessageRequest) -> Option<MessageResponse> {

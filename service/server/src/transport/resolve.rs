@@ -38,18 +38,22 @@ pub(super) fn open(
     inbound: Inbound,
 ) -> Result<Response, Failure> {
     let (slot, shared) = (service.admission.stream()?, service.clone());
-    Ok(outbound::stream(service, call, |outlet| async move {
-        let _slot = slot;
-        let session = Session {
-            service: &shared,
-            call,
-            label,
-            outlet: &outlet,
-            waiting: JoinSet::new(),
-            batch: BytesMut::new(),
-        };
-        session.run(inbound).await
-    }))
+    Ok(outbound::stream(
+        service,
+        call.deadline,
+        |outlet| async move {
+            let _slot = slot;
+            let session = Session {
+                service: &shared,
+                call,
+                label,
+                outlet: &outlet,
+                waiting: JoinSet::new(),
+                batch: BytesMut::new(),
+            };
+            session.run(inbound).await
+        },
+    ))
 }
 
 struct Item {

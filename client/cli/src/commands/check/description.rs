@@ -29,10 +29,7 @@ pub(super) fn describe_verdict(response: &CheckLinkResponse, report: &mut Report
         (true, true) if response.unchecked.is_empty() => {
             report.verdict(Verdict::Sound, "links and is sound", &tally)
         }
-        (true, true) => {
-            let detail = format!("{tally}; not checked: {}", response.unchecked.join(", "));
-            report.verdict(Verdict::Sound, "no fault found", &detail);
-        }
+        (true, true) => report.no_fault_found(&response.diagnostics, &response.unchecked),
         (true, false) => report.verdict(Verdict::Unsound, "links, but is unsound", &tally),
         // Only the launcher says this, once the linker has settled a doubt.
         (false, false) if Verdict::of(&response.diagnostics) == Verdict::Sound => {

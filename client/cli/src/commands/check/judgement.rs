@@ -79,6 +79,11 @@ impl Judgement {
         })
     }
 
+    /// Whether every input was there and could be parsed.
+    pub(super) fn is_whole(&self) -> bool {
+        self.absent.is_empty() && self.damaged.is_empty()
+    }
+
     /// Whether there is an error besides those that only say that the linker will refuse.
     pub(super) fn is_unsound(&self) -> bool {
         let mut diagnostics = self.response.diagnostics.iter();

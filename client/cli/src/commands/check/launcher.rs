@@ -65,6 +65,12 @@ fn unchecked(cause: &str) -> Plan {
     Plan::Run
 }
 
+fn warn_of_gaps(unread: &[Failure]) {
+    for Failure { message, .. } in unread {
+        output::warn(&format!("the link is not checked in full: {message}"));
+    }
+}
+
 fn plan(options: &Options, command: &Command<'_>) -> Result<Plan> {
     publisher::create_list(options);
     let digests = Digests::new(options)?;
@@ -102,12 +108,7 @@ fn plan(options: &Options, command: &Command<'_>) -> Result<Plan> {
         let failure = Failure::usage("the link has an input that cannot be judged");
         return Err(failure.note(UNJUDGED_HELP));
     }
-    for failure in &judgement.unsupported {
-        output::warn(&format!(
-            "the link is not checked in full: {}",
-            failure.message
-        ));
-    }
+    warn_of_gaps(&judgement.unsupported);
     if has_explanation(&judgement) {
         return Ok(Plan::RunAndExplain(Box::new(judgement)));
     }
@@ -124,41 +125,28 @@ fn has_explanation(judgement: &Judgement) -> bool {
         .diagnostics
         .iter()
         .any(|found| found.linker_decides);
-    !response.ok
-        || !judgement.absent.is_empty()
-        || !judgement.damaged.is_empty()
-        || (has_doubt && !compiles && !link.has_unread_arguments)
+    !response.ok || !judgement.is_whole() || (has_doubt && !compiles && !link.has_unread_arguments)
 }
 
 fn explain(options: &Options, mut judgement: Judgement, status: ExitStatus) -> ExitCode {
+    // Whatever an absent file would have defined is undefined too, and no news.
+    let least = match judgement.is_whole() {
+        true => Severity::Note,
+        false => Severity::Error,
+    };
     let response = &mut judgement.response;
     if status.success() {
         (response.diagnostics).retain(|found| found.severity() != Severity::Error);
         (response.ok, response.links) = (true, true);
         show(options, response, Severity::Warning);
-        for failure in &judgement.damaged {
-            output::warn(&format!(
-                "the link is not checked in full: {}",
-                failure.message
-            ));
-        }
+        warn_of_gaps(&judgement.damaged);
         return ExitCode::SUCCESS;
     }
     (response.diagnostics)
         .retain(|found| found.linker_decides || found.severity() != Severity::Note);
     // The linker has settled any doubt, so the first line must not say that no fault was found.
     (response.ok, response.links) = (false, false);
-    // Whatever an absent file would have defined is undefined too, and no news.
-    let is_whole = judgement.absent.is_empty() && judgement.damaged.is_empty();
-    show(
-        options,
-        response,
-        if is_whole {
-            Severity::Note
-        } else {
-            Severity::Error
-        },
-    );
+    show(options, response, least);
     description::complain(judgement.absent.iter().chain(&judgement.damaged));
     match judgement.damaged.first() {
         Some(failure) => failure.cause.into(),

@@ -120,7 +120,7 @@ pub(super) fn mismatches<'a>(
         if let Some(&callee) = callee
             && let Some(places) = judge.disagreement(name, caller, callee)
         {
-            let key = (callee.module.input, callee.module.index, places);
+            let key = (callee.module.place(), places);
             let cause = causes.entry(key).or_insert_with(|| Cause {
                 callee: callee.module,
                 callers: Vec::new(),
@@ -209,10 +209,7 @@ impl<'a> Judge<'a, '_> {
                 .map(|(name, function)| (name, function.group))
                 .collect()
         };
-        let groups = self
-            .groups
-            .entry((module.input, module.index))
-            .or_insert_with(index);
+        let groups = self.groups.entry(module.place()).or_insert_with(index);
         Some(*groups.get(name)? as usize)
     }
 

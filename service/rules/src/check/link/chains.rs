@@ -73,13 +73,13 @@ impl<'a> Chains<'a> {
             };
             let first = previous.map_or(at, |previous| chains.steps[previous].first);
             chains.steps.push(Step { previous, first });
-            chains.by_member.insert((member.input, member.index), at);
+            chains.by_member.insert(member.place(), at);
         }
         chains
     }
 
     fn step_of(&self, module: Module) -> Option<usize> {
-        self.by_member.get(&(module.input, module.index)).copied()
+        self.by_member.get(&module.place()).copied()
     }
 
     fn ending_in(&self, last: usize) -> Text {

@@ -3,7 +3,7 @@
 use super::BLAME;
 use super::unfollowed::LAYOUT_UNCHECKED;
 use crate::arch::{Machine, Target};
-use crate::check::analysis::{machine_mismatch, machines_of};
+use crate::check::analysis::machine_mismatch;
 use crate::finding::{Conflict, Finding};
 use crate::linker::Linker;
 use crate::linker::command::Link;
@@ -186,10 +186,8 @@ pub(super) fn skipped<'a>(link: &Link<'a>, machine: Option<Machine>) -> Vec<Find
         .enumerate()
         .filter(|(_, input)| input.state.skipped);
     let each = inputs.map(|(position, input)| {
-        let first: Vec<_> = input.summary.modules_at(position).take(1).collect();
-        let own = machines_of(&first)
-            .first()
-            .map_or(text!["another machine"], |it| text![it.1]);
+        let first = input.summary.modules_at(position).next();
+        let own = first.map_or(text!["another machine"], |it| text![Machine::of(it)]);
         let wanted = machine.map_or(text!["this link"], |machine| text![machine]);
         let message = text![
             Text::input(position),

@@ -1,7 +1,6 @@
 //! A baseline for each architecture, for a caller who need not know what its files are built for.
 
 use crate::arch::{Machine, Target, Triple};
-use crate::check::analysis::machines_of;
 use crate::check::link::Link;
 use crate::needs::{Baseline, PlannedCode};
 use crate::summary::{FileSummary, Module};
@@ -72,6 +71,5 @@ impl<'a> Baselines<'a> {
 fn target_of<'f>(files: impl Iterator<Item = &'f FileSummary>) -> Option<Target> {
     let mut firsts: Vec<Module> = files.filter_map(|it| it.modules_at(0).next()).collect();
     firsts.sort_by_key(|module| module.summary.member.is_some());
-    let mut machines = machines_of(&firsts).into_iter();
-    machines.find_map(|(_, machine)| machine.target().ok())
+    (firsts.into_iter()).find_map(|module| Machine::of(module).target().ok())
 }

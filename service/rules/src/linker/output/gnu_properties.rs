@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Merger;
 use super::properties::Dialect;
-use crate::arch::x86::LEVELS;
+use crate::arch::x86::{ISA_1_NEEDED, LEVELS};
 use crate::finding::{Finding, sides};
 use crate::linker::Linker;
 use crate::summary::{ElfSummary, Module};
 use crate::wording::{HAS, listed, shortened, subject};
 use crate::{Code, Diagnostic, Text, text};
-
-const X86_ISA_1_NEEDED: u32 = 0xc000_8002;
 
 /// How a link merges a property. The range that its tag lies in decides that.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +44,7 @@ pub(super) fn name(tag: u32) -> &'static str {
         2 => "GNU_PROPERTY_NO_COPY_ON_PROTECTED",
         0xb000_8000 => "GNU_PROPERTY_1_NEEDED",
         0xc000_8001 => "GNU_PROPERTY_X86_FEATURE_2_NEEDED",
-        X86_ISA_1_NEEDED => "GNU_PROPERTY_X86_ISA_1_NEEDED",
+        ISA_1_NEEDED => "GNU_PROPERTY_X86_ISA_1_NEEDED",
         0xc001_0001 => "GNU_PROPERTY_X86_FEATURE_2_USED",
         0xc001_0002 => "GNU_PROPERTY_X86_ISA_1_USED",
         _ => "",
@@ -74,7 +72,7 @@ pub(super) fn numbers(elf: &ElfSummary) -> BTreeMap<u32, Number> {
 pub(super) fn merge(merger: &Merger, dialect: Dialect) -> BTreeMap<u32, Number> {
     let mut merged = BTreeMap::<u32, (Rule, Number, usize)>::new();
     let asked = merger.asked_isa_level().filter(|_| dialect == Dialect::X86);
-    let asked = asked.map(|level| (X86_ISA_1_NEEDED, (1 << level, 4)));
+    let asked = asked.map(|level| (ISA_1_NEEDED, (1 << level, 4)));
     let objects = merger.linked.iter().filter_map(|module| module.elf());
     for (tag, (number, size)) in objects.flat_map(numbers).chain(asked) {
         let Some(rule) = rule(merger.linker, dialect, tag) else {
@@ -115,13 +113,13 @@ impl<'a> Merger<'a> {
             return Vec::new();
         }
         let is_lacking = LEVELS.map(|level| !has_level(level));
-        let is_carried = rule(self.linker, Dialect::X86, X86_ISA_1_NEEDED).is_some();
+        let is_carried = rule(self.linker, Dialect::X86, ISA_1_NEEDED).is_some();
         let linked = self.linked.iter().filter(|_| is_carried);
         let spared = linked
             .chain(&self.shared)
             .filter(|module| is_spared(**module));
         let marked = spared.filter_map(|&module| {
-            let (bits, _) = *numbers(module.elf()?).get(&X86_ISA_1_NEEDED)?;
+            let (bits, _) = *numbers(module.elf()?).get(&ISA_1_NEEDED)?;
             let level = (0..LEVELS.len()).rfind(|&at| bits >> at & 1 != 0)?;
             is_lacking[level].then_some((module, level))
         });

@@ -180,6 +180,6 @@ impl Program<'_> {
         });
         let chosen = exceeding.filter(|&id| unit_tests(self.parts[id].unit));
         let modules = chosen.map(|id| self.parts[id].module);
-        modules.map(|module| (module.input, module.index)).collect()
+        modules.map(|module| module.place()).collect()
     }
 }

@@ -63,15 +63,6 @@ pub enum InstructionSet {
 }
 
 impl InstructionSet {
-    /// The one that an ELF file's `e_machine` stands for.
-    pub fn of_machine(machine: u16) -> Option<Self> {
-        match machine {
-            62 => Some(Self::X86_64),
-            183 => Some(Self::Aarch64),
-            _ => None,
-        }
-    }
-
     const fn rows(self) -> &'static [(&'static str, Author)] {
         match self {
             Self::X86_64 => X86_64,

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::budget::Budget;
 use crate::elf::code::instruction::flushes_denormals;
+use crate::elf::dynamic::array;
 use crate::elf::{File, damaged};
 use crate::error::Result;
 
@@ -347,12 +348,6 @@ fn region<'a, H: FileHeader<Endian = Endianness>>(
         address: segment.p_vaddr(file.endian).into(),
         bytes: segment.data(file.endian, file.bytes).ok()?,
     })
-}
-
-/// As many whole entries as `bytes` holds.
-fn array<T: object::Pod>(bytes: &[u8]) -> &[T] {
-    let entries = object::pod::slice_from_bytes(bytes, bytes.len() / size_of::<T>());
-    entries.map_or(&[], |(entries, _)| entries)
 }
 
 /// What a dynamic relocation puts in its slot. An IFUNC's choice is unknown.

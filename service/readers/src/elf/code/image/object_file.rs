@@ -18,12 +18,8 @@ pub(super) fn section_address(index: usize) -> u64 {
 }
 
 impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
-    fn has_flag(&self, section: &H::SectionHeader, flag: elf::SectionFlags) -> bool {
-        section.sh_flags(self.endian).0 & flag.0 != 0
-    }
-
     pub(super) fn is_code(&self, section: &H::SectionHeader) -> bool {
-        self.has_flag(section, elf::SHF_EXECINSTR)
+        self.has(section, elf::SHF_EXECINSTR)
     }
 
     pub(super) fn section_name_begins(&self, section: &H::SectionHeader, start: &str) -> bool {
@@ -47,7 +43,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
     pub(super) fn data_names_a_processor_file(&self) -> bool {
         let is_data = |section: &&H::SectionHeader| {
             section.sh_type(self.endian) == elf::SHT_PROGBITS
-                && self.has_flag(section, elf::SHF_ALLOC)
+                && self.has(section, elf::SHF_ALLOC)
                 && !self.is_code(section)
         };
         let mut data = self.real_sections().filter(is_data);
