@@ -112,7 +112,7 @@ pub fn parse<'a>(
         let value = value.unwrap_or_default();
         let is_doubtful = match takes_value {
             true => spelling::may_be_unknown_keyword(name, value),
-            false => separate.is_none() && spelling::may_be_unknown(name),
+            false => separate.is_none() && spelling::may_be_unknown(name, flavor),
         };
         if is_doubtful {
             parser.line.doubtful.push(argument);

@@ -46,7 +46,10 @@ const GNU_FLAGS: &str = "\
 /// Flags that every linker has, and that never bear on the verdict.
 const HARMLESS: &str = "\
     EB EL S X s x build-id discard-all discard-locals eh-frame-hdr enable-new-dtags disable-new-dtags \
-    no-demangle no-relax relax strip-all strip-debug";
+    no-demangle no-relax relax sort-common strip-all strip-debug";
+
+/// More of those, which every release of mold has.
+const HARMLESS_IN_MOLD: &str = "fork no-fork no-quick-exit no-threads quick-exit";
 
 /// The keywords of `-z` that every linker has.
 const COMMON_KEYWORDS: &str = "\
@@ -69,9 +72,10 @@ pub(super) fn takes_value(name: &str, flavor: Flavor) -> bool {
         .any(|names| is_among(names, name))
 }
 
-/// Whether it is worth asking the linker if it has this flag.
-pub(super) fn may_be_unknown(name: &str) -> bool {
-    !is_among(GNU_FLAGS, name) && !is_among(HARMLESS, name)
+/// Whether it is worth starting the linker to ask if it has this flag.
+pub(super) fn may_be_unknown(name: &str, flavor: Flavor) -> bool {
+    let is_own = flavor == Flavor::Mold && is_among(HARMLESS_IN_MOLD, name);
+    !is_own && !is_among(GNU_FLAGS, name) && !is_among(HARMLESS, name)
 }
 
 /// Whether it is worth asking the linker if this option takes this keyword.
@@ -133,5 +137,17 @@ fn letter_before_value(body: &[u8], name: &str) -> Option<&'static str> {
         [b'm', ..] if is_symbol => Some("m"),
         _ if name == "bbinary" || name == "bdefault" || name.starts_with("belf") => Some("b"),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_of_mold_is_doubted_only_in_other_linkers() {
+        assert!(!may_be_unknown("no-fork", Flavor::Mold));
+        assert!(may_be_unknown("no-fork", Flavor::Gnu));
+        assert!(may_be_unknown("no-spoon", Flavor::Mold));
     }
 }
