@@ -59,7 +59,16 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         modules: archs.map(|arch| object(arch, is_64_bit)).collect(),
     };
     let modules = [&file];
-    black_box(attributes::resolve(Default::default(), None, toolchain, &modules, Default::default()).unwrap());
+    black_box(
+        attributes::resolve(
+            Default::default(),
+            None,
+            toolchain,
+            &modules,
+            Default::default(),
+        )
+        .unwrap(),
+    );
     for baseline in ["", first] {
         let input = merge::MergeInput {
             summary: &file,

@@ -91,6 +91,7 @@ fn notes() -> Vec<Case> {
         (BOTH, files![aarch64().with(|elf| elf.is_64_bit = false), ir("aarch64-linux-gnu_ilp32")], "Error target-mismatch(b)"),
         (BOTH, files![cet(), x86().shared()], "0x0; 0xc0000002=3"),
         (BOTH, files![x86_ir().set("cf-protection-branch"), x86_ir()], "0x0; 0xc0000002=1"),
+        (BOTH, files![x86_ir().fixed("cf-protection-branch", 0)], "0x0; 0xc0000002=1"),
         (BOTH, files![x86_ir().set("cf-protection-branch"), x86_ir().thin()], "Warning protection-dropped(b); 0x0"),
         (BOTH, files![aarch64_ir().set("branch-target-enforcement"), bti()], "0x0; 0xc0000000=1"),
         (BOTH, files![aarch64_ir().set("sign-return-address"), aarch64_ir().set("uwtable")], "Warning protection-dropped(b); 0x0"),
