@@ -27,4 +27,4 @@ pub use text::{Text, TextPart};
 pub use toolchain::Toolchain;
 
 /// Part of every decision's cache key. Raise it whenever an answer or its wording changes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;

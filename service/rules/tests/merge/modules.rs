@@ -67,6 +67,13 @@ impl Elf {
         self.with(|elf| elf.kind = ElfKind::Shared)
     }
 
+    pub fn into_member(self, name: &str) -> ModuleSummary {
+        ModuleSummary {
+            member: Some(name.into()),
+            ..self.into()
+        }
+    }
+
     pub fn flags(self, flags: u32) -> Self {
         self.with(|elf| elf.flags = flags)
     }

@@ -24,8 +24,10 @@ pub(super) fn dropped<'a>(
         let [mut having, bare] = split(&|read| read.word & protection.bit != 0);
         // That a distribution protects its C library says nothing of what the user wants.
         having.retain(|module| merger.runtime.get(module.input) != Some(&true));
-        // Nor does a file without code. rustc adds one to every link, with every protection.
-        having.retain(|it| !merger.is_real_link || it.elf().is_none_or(|elf| elf.has_code));
+        // Nor does a module without code, unless the user asked about that very file. rustc adds
+        // one to every link and every rlib, with every protection.
+        let is_asked_about = |it: &Module| !merger.is_real_link && it.summary.member.is_none();
+        having.retain(|it| is_asked_about(it) || it.elf().is_none_or(|elf| elf.has_code));
         let demand = merger.demand(dialect, protection.bit);
         finding(protection.reported_as?, demand, &having, bare)
     });
