@@ -82,6 +82,14 @@ macro_rules! kinds {
         }
 
         impl Facts {
+            /// A list that grows by itself begins with room for four modules, and most files have one.
+            pub(crate) fn reserve(&mut self, modules: usize, kinds: Kinds) {
+                self.summary.modules.reserve_exact(modules);
+                $(if kinds.contains(Kind::$kind) {
+                    self.$field.reserve_exact(modules);
+                })*
+            }
+
             pub(crate) fn push(&mut self, member: Option<Str>, module: ModuleFacts, kinds: Kinds) {
                 let ModuleFacts { body, parts } = module;
                 self.summary.modules.push(ModuleSummary { member, body });
@@ -99,8 +107,8 @@ kinds! {
     Functions { functions: FunctionTable, tag: 0xb2, version: 2 }
     Interfaces { interfaces: Interfaces, tag: 0xb4, version: 2 }
     Code { code: CodeRecord, tag: 0xb5, version: 1 }
-    LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 4 }
-    References { references: References, tag: 0xb6, version: 2 }
+    LinkSymbols { link_symbols: Symbols, tag: 0xb7, version: 5 }
+    References { references: References, tag: 0xb6, version: 3 }
     Assumptions { assumptions: Assumptions, tag: 0xb8, version: 1 }
 }
 

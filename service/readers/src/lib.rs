@@ -30,6 +30,7 @@ pub use elf::{Dynamic, ElfHeader};
 pub use error::{ReadError, ReadErrorKind};
 use error::{Result, bail};
 pub use format::Format;
+use get_size2::GetSize;
 pub use ir_text::decode_text;
 use kinds::ModuleFacts;
 pub use kinds::{Facts, Kind, Kinds, Part, PartVisitor, SUMMARY_TAG, SUMMARY_VERSION};
@@ -76,6 +77,7 @@ impl Reader {
         };
         let mut facts = Facts::default();
         if Format::of(bytes) != Format::Archive {
+            facts.reserve(1, kinds);
             facts.push(None, read_module(bytes, &mut context)?, kinds);
             return Ok(facts);
         }
@@ -88,7 +90,7 @@ impl Reader {
                 let symbols = &mut module.parts.link_symbols;
                 symbols.listing = index.listing(member, symbols);
             }
-            budget.hold(module.parts.link_symbols.table.capacity_in_bytes())?;
+            budget.hold(module.parts.link_symbols.table.get_heap_size())?;
             facts.push(Some(member.name.into()), module, kinds);
             Ok(())
         })?;

@@ -4,25 +4,34 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use foldhash::HashMap;
-use subtarget_rules::summary::{Gap, Symbol, Symbols};
+use subtarget_rules::summary::{Comdat, Gap, Symbol, Symbols};
 
 #[derive(Default)]
 pub(crate) struct SymbolsBuilder {
     pub(crate) symbols: Symbols,
     versions: HashMap<Box<[u8]>, u16>,
-    comdats: HashMap<Box<[u8]>, u32>,
+    comdats: HashMap<Box<[u8]>, Comdat>,
 }
 
 impl SymbolsBuilder {
     /// Adds a symbol of an object, where `name@@version` stands for the default version.
     #[inline]
-    pub(crate) fn push_versioned(&mut self, mut name: &[u8], mut symbol: Symbol) {
+    pub(crate) fn push_versioned(&mut self, name: &[u8], symbol: Symbol) {
         if let Some(at) = memchr::memchr(b'@', name)
             && let Some(version) = name[at..].strip_prefix(b"@@")
         {
-            (name, symbol.default_version) = (&name[..at], self.version(version));
+            let version = self.version(version);
+            return self.push_default(&name[..at], symbol, version);
         }
         self.push(name, symbol);
+    }
+
+    /// Adds a symbol with the default version that [`Self::version`] gave.
+    pub(crate) fn push_default(&mut self, name: &[u8], symbol: Symbol, version: Option<u16>) {
+        self.push(name, symbol);
+        if let Some(version) = version {
+            self.symbols.set_default_version(version);
+        }
     }
 
     #[inline]
@@ -41,8 +50,8 @@ impl SymbolsBuilder {
         Some(position)
     }
 
-    /// The position of the group `signature`, which holds the symbol `name` that is pushed next.
-    pub(crate) fn comdat(&mut self, signature: &[u8], name: &[u8]) -> u32 {
+    /// The group `signature`, which holds the symbol `name` that is pushed next.
+    pub(crate) fn comdat(&mut self, signature: &[u8], name: &[u8]) -> Comdat {
         let comdats = &mut self.symbols.comdats;
         // Most groups hold only their namesake, and need no look-up. Any other symbol of such a
         // group gives it a second position, with the same signature.

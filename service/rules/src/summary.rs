@@ -12,6 +12,7 @@ mod names;
 mod references;
 mod stored;
 mod string;
+mod symbol_table;
 mod symbols;
 
 use get_size2::GetSize;
@@ -25,6 +26,7 @@ pub use names::*;
 pub use references::*;
 pub use stored::{from_bytes, to_bytes};
 pub use string::Str;
+pub use symbol_table::SymbolTable;
 pub use symbols::*;
 
 use crate::{Text, TextPart, text};

@@ -80,10 +80,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
                     budget.charge(version.name.len())?;
                     builder.push(&[name, b"@", version.name].concat(), symbol);
                 }
-                version => {
-                    symbol.default_version = version.and_then(|version| version.position);
-                    builder.push(name, symbol);
-                }
+                version => builder.push_default(name, symbol, version.and_then(|it| it.position)),
             }
         }
         Ok(())

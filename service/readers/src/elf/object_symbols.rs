@@ -2,7 +2,7 @@
 
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
-use subtarget_rules::summary::{Comdats, Gap, Str};
+use subtarget_rules::summary::{Comdat, Comdats, Gap, Str};
 
 use super::symtab::Table;
 use super::{File, damaged};
@@ -12,8 +12,8 @@ use crate::symbols_builder::{SymbolsBuilder, distinct_text};
 
 #[derive(Default)]
 pub(super) struct Groups {
-    /// For each section index, the position of its group. It is empty if there are no groups.
-    of_section: Vec<Option<u32>>,
+    /// For each section index, its group. It is empty if there are no groups.
+    of_section: Vec<Option<Comdat>>,
     signatures: Vec<Signature>,
 }
 
@@ -30,7 +30,7 @@ pub(super) fn is_identifier(name: &[u8]) -> bool {
 }
 
 impl Groups {
-    pub(super) fn of_section(&self, index: usize) -> Option<u32> {
+    pub(super) fn of_section(&self, index: usize) -> Option<Comdat> {
         *self.of_section.get(index)?
     }
 }
@@ -91,7 +91,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
         let (endian, names) = (self.endian, self.section_names()?);
         let mut groups = Groups::default();
         for (index, section) in self.sections.iter().enumerate().skip(1) {
-            let position = Some(groups.signatures.len() as u32);
+            let position = Some(Comdat::at(groups.signatures.len()));
             let group = section.group(endian, self.bytes);
             let (signature, members) = match group.map_err(|_| damaged("section group"))? {
                 Some((flags, members)) if flags.0 & elf::GRP_COMDAT.0 != 0 => {
@@ -127,6 +127,7 @@ impl<'a, H: FileHeader<Endian = Endianness>> File<'a, H> {
             let section = section.ok_or_else(|| damaged("section group"))?;
             names.get(section.sh_name(endian), budget)
         };
+        comdats.reserve(groups.signatures.len());
         for signature in &groups.signatures {
             let name = match *signature {
                 Signature::Section(index) => section_name(Some(index))?,

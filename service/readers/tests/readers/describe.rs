@@ -101,8 +101,8 @@ fn symbols(all: &Symbols) -> Vec<String> {
             (symbol_type != SymbolType::Unknown).then(|| format!("{symbol_type:?}")),
             symbol
                 .comdat
-                .map(|at| format!("in {}", groups[at as usize])),
-            (symbol.default_version).map(|at| format!("@@{}", all.versions[usize::from(at)])),
+                .map(|at| format!("in {}", groups[at.position()])),
+            all.default_version(position).map(|it| format!("@@{it}")),
             all.absolute_value(position)
                 .map(|value| format!("at {value:#x}")),
         ];
@@ -148,7 +148,7 @@ fn sections(references: &References, symbols: &Symbols) -> Vec<String> {
         line.extend(
             section
                 .comdat
-                .map(|at| format!(" in {}", groups[at as usize])),
+                .map(|at| format!(" in {}", groups[at.position()])),
         );
         let homes = names.iter().zip(&graph.homes);
         let defined = homes.filter(|(_, home)| **home == Some(position));

@@ -115,6 +115,11 @@ impl<'a> Link<'a> {
         let loaded = Vec::from_iter(loaded_ids.clone().map(|id| modules[id]));
         let behind = resolution.libraries_behind.iter().copied().filter(fits);
         let running = self.running(loaded_ids.chain(behind).map(|id| units[id]), code)?;
+        let in_symbols = self.symbol_findings(&resolution, machine);
+        let extracted = resolution.loading.extractions(&resolution.table);
+        // This is much of a large link's memory, and from here on only the rules on LTO read it.
+        let for_lto = resolution.has_lto().then_some(resolution);
+        let for_lto = for_lto.as_ref();
         let mut output = Output::default();
         match (machine.target(), loaded.first()) {
             (Ok(target), _) => {
@@ -126,7 +131,7 @@ impl<'a> Link<'a> {
                     blame: BLAME,
                     assumptions: self.assumptions,
                 };
-                output = self.judge(&analysis, &resolution, &loaded, running, &mut findings)?;
+                output = self.judge(&analysis, for_lto, &loaded, running, &mut findings)?;
             }
             (Err(refusal), Some(&first)) => {
                 let own = loaded.iter().filter(|it| !self.state_of(**it).runtime);
@@ -138,25 +143,31 @@ impl<'a> Link<'a> {
             }
             (Err(_), None) => Baseline::require_known(self.toolchain, self.baseline)?,
         }
-        findings.extend(compiler_flags::check(self, resolution.has_lto())?);
-        if self.linker.is_some() && !units.is_empty() {
-            findings.extend(faults::of(&resolution));
-        }
-        findings.extend(vector_functions::undefined(&resolution));
-        findings.extend(self.unmatched_members());
-        findings.extend(unfollowed::in_modules(&resolution));
-        findings.extend(libcalls::unverified(&resolution, machine));
+        findings.extend(compiler_flags::check(self, for_lto.is_some())?);
+        findings.extend(in_symbols);
 
-        let mut verdict = self.verdict(findings, resolution.loading.extractions(&resolution.table));
-        if verdict.links
-            && resolution
-                .target
-                .is_some_and(|target| target.xlen().is_some())
-        {
+        let mut verdict = self.verdict(findings, extracted);
+        if verdict.links && machine.target().is_ok_and(|it| it.xlen().is_some()) {
             verdict.arch = output.recorded_arch;
             verdict.elf_flags = output.elf_flags;
         }
         Ok(verdict)
+    }
+
+    fn symbol_findings(
+        &self,
+        resolution: &Resolution<'a, '_>,
+        machine: Machine<'a>,
+    ) -> Vec<Finding<'a>> {
+        let mut findings = Vec::new();
+        if self.linker.is_some() && !resolution.table.units.is_empty() {
+            findings.extend(faults::of(resolution));
+        }
+        findings.extend(vector_functions::undefined(resolution));
+        findings.extend(self.unmatched_members());
+        findings.extend(unfollowed::in_modules(resolution));
+        findings.extend(libcalls::unverified(resolution, machine));
+        findings
     }
 
     /// A request that names no linker is refused if any input has no rules, and ends at a
@@ -232,7 +243,7 @@ impl<'a> Link<'a> {
     fn judge(
         &self,
         analysis: &Analysis<'a>,
-        resolution: &Resolution,
+        for_lto: Option<&Resolution>,
         loaded: &[Module<'a>],
         running: Loaded<'a>,
         findings: &mut Vec<Finding<'a>>,
@@ -279,7 +290,7 @@ impl<'a> Link<'a> {
         }
         findings.extend(needs.differing_copies(
             |module| self.inputs[module.input].functions.get(module.index),
-            |name| self.linker.is_some() && resolution.is_defined_by_object(name),
+            |name| self.linker.is_some() && for_lto.is_some_and(|it| it.is_defined_by_object(name)),
         ));
         Ok(output)
     }

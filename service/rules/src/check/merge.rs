@@ -8,7 +8,7 @@ use crate::needs::{Baseline, Loaded, Needs, Part, Product, Unit, Usage};
 pub use crate::needs::{Dispatched, Lowest, Override, Overrides, Requirement};
 use crate::ordered::OrderedMap;
 use crate::summary::{
-    AssumptionsByInput, CodeSource, Extensions, FileSummary, Module, NameTable, Symbols,
+    AssumptionsByInput, CodeSource, Extensions, FileSummary, Module, SymbolTable, Symbols,
 };
 use crate::wording::{USES, shortened};
 use crate::{Code, Diagnostic, Refusal, Severity, Toolchain, text};
@@ -128,7 +128,7 @@ pub(super) fn all_loaded<'a: 'i, 'i>(
         Part {
             module,
             symbols: (input.symbols.get(module.index))
-                .map_or(const { &NameTable::EMPTY }, |it| &it.table),
+                .map_or(const { &SymbolTable::EMPTY }, |it| &it.table),
             unit: match is_finished || module.summary.member.is_some() {
                 true => Unit::File(module.input),
                 false => Unit::LooseObjects,

@@ -11,7 +11,7 @@ use super::own_symbols;
 use super::symbols::{Entry, SymbolId, Table};
 use super::units::{Unit, UnitId, UnitKind};
 use crate::arch::{Machine, Target};
-use crate::summary::{Gap, Signature, SymbolKind, Visibility};
+use crate::summary::{Comdat, Gap, Signature, SymbolKind, Visibility};
 
 /// An entry of a unit.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -172,8 +172,8 @@ impl<'a, 'l> Resolution<'a, 'l> {
     }
 
     /// Whether the linker drops what a unit has in this COMDAT group.
-    pub(crate) fn discards(&self, unit: UnitId, group: Option<u32>) -> bool {
-        group.is_some_and(|group| self.lost_groups[unit].get(group as usize) == Some(&true))
+    pub(crate) fn discards(&self, unit: UnitId, group: Option<Comdat>) -> bool {
+        group.is_some_and(|group| self.lost_groups[unit].get(group.position()) == Some(&true))
     }
 
     pub(crate) fn home(&self, id: SymbolId) -> Home {
@@ -205,13 +205,18 @@ impl<'a, 'l> Resolution<'a, 'l> {
     pub(super) fn scope(&self, definition: Place) -> Scope {
         let entry = self.entry_at(definition);
         let name = self.table.name(entry.id());
-        let module = self.table.units[definition.unit()].module;
-        let scope = match self.link.state_of(module).unexported {
+        let unit = &self.table.units[definition.unit()];
+        let scope = match self.link.state_of(unit.module).unexported {
             true => Scope::Local,
             false => self.scopes.of(name),
         };
         // Linkers differ on how a script bears on a symbol that names its own version.
-        let has_version = || entry.symbol.default_version.is_some() || name.contains('@');
+        let has_version = || {
+            let is_listed_again = definition.position as usize >= unit.symbols.table.len();
+            is_listed_again
+                || unit.symbols.default_version(definition.position).is_some()
+                || name.contains('@')
+        };
         match scope {
             Scope::Local if has_version() => Scope::Unknown,
             scope => scope,

@@ -107,13 +107,10 @@ impl<'a> Table<'a> {
             entry.id = self.intern(name) as u32;
             self.entries.push(entry);
         }
-        if lists_defaults && !unit.symbols.versions.is_empty() {
-            for at in start..self.entries.len() {
-                let entry = self.entries[at];
-                let version = entry.symbol.default_version;
-                if let Some(version) =
-                    version.and_then(|at| unit.symbols.versions.get(usize::from(at)))
-                {
+        if lists_defaults && !unit.symbols.default_versions.is_empty() {
+            for (position, at) in (0..).zip(start..self.entries.len()) {
+                if let Some(version) = unit.symbols.default_version(position) {
+                    let entry = self.entries[at];
                     let id = self.with_version(entry.id(), version) as u32;
                     self.entries.push(Entry { id, ..entry });
                 }

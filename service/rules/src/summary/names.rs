@@ -1,4 +1,4 @@
-//! The bulky records of a module: its functions, its symbols and its interfaces.
+//! The bulky records of a module: its functions and its interfaces.
 
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
@@ -24,11 +24,6 @@ impl<T> Default for NameTable<T> {
 }
 
 impl<T: Copy> NameTable<T> {
-    pub(crate) const EMPTY: Self = Self {
-        names: String::new(),
-        entries: Vec::new(),
-    };
-
     pub fn reserve(&mut self, entries: usize, name_bytes: usize) {
         self.entries.reserve(entries);
         self.names.reserve(name_bytes);
@@ -47,11 +42,6 @@ impl<T: Copy> NameTable<T> {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
-    }
-
-    /// The memory that it holds.
-    pub fn capacity_in_bytes(&self) -> usize {
-        self.names.capacity() + self.entries.capacity() * size_of::<(u32, T)>()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, T)> + Clone {

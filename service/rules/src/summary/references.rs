@@ -3,7 +3,7 @@
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
-use super::{Str, from_bytes, to_bytes};
+use super::{Comdat, Str, from_bytes, to_bytes};
 
 /// The relocations of an ELF object's allocated sections.
 ///
@@ -86,9 +86,8 @@ impl SectionGraph {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
     pub retention: Retention,
-    /// A position in [`Comdats::signatures`](super::Comdats::signatures). A link
-    /// drops the section if an earlier module had that group.
-    pub comdat: Option<u32>,
+    /// A link drops the section if an earlier module had that group.
+    pub comdat: Option<Comdat>,
 }
 
 /// What `--gc-sections` does with a section that nothing refers to.

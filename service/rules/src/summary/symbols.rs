@@ -1,9 +1,11 @@
 //! What a linker learns from a module before it reads any relocation.
 
+use std::num::NonZeroU32;
+
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
-use super::{NameTable, Str};
+use super::{NameTable, Str, SymbolTable};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, GetSize)]
 pub struct Symbols {
@@ -12,10 +14,13 @@ pub struct Symbols {
     ///
     /// A reference to a version, or a definition of one that is not the default, is named
     /// `name@version`. A byte that is not UTF-8 is written as U+FFFD and two hex digits.
-    pub table: NameTable<Symbol>,
+    pub table: SymbolTable,
     pub comdats: Comdats,
     /// The versions that the module defines.
     pub versions: Vec<Str>,
+    /// For each of `table` that is defined as `name@@version`, a position in `versions`. Both
+    /// `name` and `name@version` reach it. The list ends with the last such symbol.
+    pub default_versions: Vec<Option<u16>>,
     /// The position in `table` and the value of each absolute symbol, in order.
     pub absolutes: Vec<(u32, u64)>,
     /// The allocated sections of an ELF object that `__start_NAME` and `__stop_NAME` can name,
@@ -31,6 +36,18 @@ pub struct Symbols {
 }
 
 impl Symbols {
+    /// Makes `version` the default version of the symbol that was added last.
+    pub fn set_default_version(&mut self, version: u16) {
+        self.default_versions.resize(self.table.len() - 1, None);
+        self.default_versions.push(Some(version));
+    }
+
+    /// The version of the symbol at this position in the table, if it is defined as the default.
+    pub fn default_version(&self, position: u32) -> Option<&str> {
+        let version = (*self.default_versions.get(position as usize)?)?;
+        Some(self.versions.get(usize::from(version))?)
+    }
+
     /// The value of the symbol at this position in the table, if it is absolute.
     pub fn absolute_value(&self, position: u32) -> Option<u64> {
         let found = self.absolutes.binary_search_by_key(&position, |it| it.0);
@@ -38,16 +55,14 @@ impl Symbols {
     }
 }
 
+/// A large link holds millions of these, so whatever few symbols have is in [`Symbols`] instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
 pub struct Symbol {
     pub kind: SymbolKind,
     pub visibility: Visibility,
     pub symbol_type: SymbolType,
-    /// For a definition of `name@@version`, a position in [`Symbols::versions`]. Both `name` and
-    /// `name@version` reach it.
-    pub default_version: Option<u16>,
-    /// The group that holds the definition, as a position in [`Comdats::signatures`].
-    pub comdat: Option<u32>,
+    /// The group that holds the definition.
+    pub comdat: Option<Comdat>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
@@ -76,7 +91,6 @@ impl From<SymbolKind> for Symbol {
             kind,
             visibility: Visibility::Default,
             symbol_type: SymbolType::Unknown,
-            default_version: None,
             comdat: None,
         }
     }
@@ -102,6 +116,20 @@ pub enum SymbolType {
     ThreadLocal,
     /// A shared library's variable in `.bss`, which GNU ld takes to have been a common symbol.
     ZeroFilled,
+}
+
+/// One of a module's [`Comdats::signatures`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, GetSize)]
+pub struct Comdat(NonZeroU32);
+
+impl Comdat {
+    pub fn at(position: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(position as u32))
+    }
+
+    pub fn position(self) -> usize {
+        self.0.get() as usize - 1
+    }
 }
 
 /// A module's COMDAT groups. Most are named after a symbol, whose name is not stored again.
@@ -130,20 +158,23 @@ impl Comdats {
             })
     }
 
-    /// Adds a group, and returns its position.
-    pub fn push(&mut self, signature: &str) -> u32 {
+    pub fn reserve(&mut self, groups: usize) {
+        self.signatures.reserve_exact(groups);
+    }
+
+    pub fn push(&mut self, signature: &str) -> Comdat {
         self.others.push(signature, ());
         self.add(Signature::Other(()))
     }
 
     /// Adds a group that is named after the symbol at this position in the table.
-    pub fn push_symbol(&mut self, position: u32) -> u32 {
+    pub fn push_symbol(&mut self, position: u32) -> Comdat {
         self.add(Signature::Symbol(position))
     }
 
-    fn add(&mut self, signature: Signature<()>) -> u32 {
+    fn add(&mut self, signature: Signature<()>) -> Comdat {
         self.signatures.push(signature);
-        self.signatures.len() as u32 - 1
+        Comdat::at(self.signatures.len() - 1)
     }
 }
 

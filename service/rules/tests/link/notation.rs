@@ -28,7 +28,7 @@ pub(crate) fn parse(notation: &str) -> (Symbols, References) {
             };
             let is_reference = word.starts_with(['>', '?']);
             let position = symbols.table.len() as u32;
-            let mut symbol = Symbol::from(kind);
+            let (mut symbol, mut default_version) = (Symbol::from(kind), None);
             let mut addressing = is_reference.then_some(Addressing::Independent);
             for mark in marks {
                 match mark {
@@ -45,7 +45,7 @@ pub(crate) fn parse(notation: &str) -> (Symbols, References) {
                     "pointer" => addressing = Some(Addressing::ReadOnlyPointer),
                     "tls" => addressing = Some(Addressing::LocalExec),
                     version => {
-                        symbol.default_version = Some(symbols.versions.len() as u16);
+                        default_version = Some(symbols.versions.len() as u16);
                         symbols
                             .versions
                             .push(version.strip_prefix("default=").unwrap().into());
@@ -54,6 +54,9 @@ pub(crate) fn parse(notation: &str) -> (Symbols, References) {
             }
             symbol.comdat = section.comdat.filter(|_| !is_reference);
             symbols.table.push(name, symbol);
+            if let Some(version) = default_version {
+                symbols.set_default_version(version);
+            }
             graph.homes.push((!is_reference).then_some(home));
             references.extend(addressing.map(|addressing| Reference {
                 target: Referent::Symbol(position),

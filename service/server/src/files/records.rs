@@ -217,6 +217,12 @@ impl FileRecords {
         Some(part.downcast_ref::<Record<Vec<P>>>()?)
     }
 
+    /// `None` also where anything else holds the record.
+    pub(super) fn part_mut<P: Part>(&mut self) -> Option<&mut [P]> {
+        let part: &mut dyn Any = Arc::get_mut(self.parts[P::KIND as usize].as_mut()?)?;
+        Some(&mut part.downcast_mut::<Record<Vec<P>>>()?.value)
+    }
+
     pub(super) fn weight(&self) -> usize {
         let parts = self.parts.iter().flatten().map(|part| part.bytes());
         self.summary.weight + parts.sum::<usize>()

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use subtarget_proto::FaultKind;
 use subtarget_proto::v1::module;
 use subtarget_readers::{Kind, Kinds, Reader};
-use subtarget_rules::summary::FileSummary;
+use subtarget_rules::summary::{FileSummary, SymbolTable, Symbols};
 
 use super::code::FileCode;
 use super::digest::Digest;
@@ -17,6 +17,9 @@ use super::file_set::{Files, Wants};
 use super::local_file::{Access, with_contents};
 use super::records::{FileRecords, Reading, Rejection};
 use crate::failure::Failure;
+
+/// Sharing names costs a look-up for each symbol, which only a link of this many files repays.
+const FILES_THAT_SHARE_NAMES: usize = 2048;
 
 pub(crate) enum Source {
     Bytes(Bytes),
@@ -70,11 +73,18 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
         idle().push(state);
         reading
     };
-    let readings: Vec<Reading> = match distinct.len() {
-        // One file does not repay the start of the threads.
-        ..=1 => distinct.iter().map(read).collect(),
-        _ => distinct.par_iter().map(read).collect(),
-    };
+    let mut readings = Vec::with_capacity(distinct.len());
+    for batch in distinct.chunks(FILES_THAT_SHARE_NAMES) {
+        let start = readings.len();
+        match batch {
+            // One file does not repay the start of the threads.
+            [only] => readings.push(read(only)),
+            many => readings.par_extend(many.par_iter().map(read)),
+        }
+        if batch.len() == FILES_THAT_SHARE_NAMES {
+            share_names(&mut readings[start..]);
+        }
+    }
     let readings = positions.into_iter().map(|at| readings[at].clone());
     let mut files = Files::new(readings.collect(), wants)?;
     for (code, source) in files.code.iter_mut().zip(sources) {
@@ -83,6 +93,12 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
         }
     }
     Ok(files)
+}
+
+fn share_names(readings: &mut [Reading]) {
+    let files = readings.iter_mut().flatten();
+    let modules = files.filter_map(FileRecords::part_mut::<Symbols>).flatten();
+    SymbolTable::share_names(modules.map(|symbols| &mut symbols.table).collect());
 }
 
 /// Parses no more of a file than the question wants. That depends on the file's summary, so it

@@ -310,3 +310,28 @@ async fn thousands_of_digests_keep_their_order_and_their_own_functions() {
     assert_eq!(response.function_overrides.len(), files.len());
     assert!(response == answer_locally(local, &[]).unwrap());
 }
+
+/// In process, so many files share the storage of their symbols' names. A server's do not.
+#[tokio::test]
+async fn a_link_of_thousands_of_files_has_the_same_verdict_in_process() {
+    const FILES: usize = 2500;
+    let server = TestServer::start().await;
+    let file = |number: usize| {
+        let (own, next) = (if number == 2400 { 7 } else { number }, number + 1);
+        format!(
+            "target triple = \"x86_64-linux-gnu\" declare void @f{next}()
+            define void @f{own}() {{ call void @f{next}() ret void }}"
+        )
+    };
+    let files = (0..FILES).map(|number| text(&format!("{number}.ll"), &file(number)));
+    let request = v1::CheckLinkRequest {
+        linker: v1::Linker::Lld.into(),
+        ..link(files)
+    };
+    let local = answer_locally(request.clone(), &[]).unwrap();
+    let mut served = server.client().query(request).await.unwrap();
+    served.cache = None;
+    assert_eq!(local, served);
+    assert_eq!(local.diagnostics[0].code, "duplicate-symbol");
+    assert_eq!(local.diagnostics[0].modules, ["7.ll", "2400.ll"]);
+}

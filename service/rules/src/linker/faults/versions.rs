@@ -27,10 +27,11 @@ pub(super) fn find<'a>(resolution: &Resolution<'a, '_>) -> Vec<Finding<'a>> {
 /// The symbols that a unit defines with `.symver`, each with its version and its visibility.
 fn versioned<'a>(unit: &Unit<'a>) -> impl Iterator<Item = (&'a str, &'a str, Visibility)> {
     let symbols = unit.symbols;
-    symbols.table.iter().filter_map(|(name, symbol)| {
-        let (bare, version) = match (symbol.kind, symbol.default_version) {
+    let numbered = (0..).zip(symbols.table.iter());
+    numbered.filter_map(|(position, (name, symbol))| {
+        let (bare, version) = match (symbol.kind, symbols.default_version(position)) {
             (SymbolKind::Undefined | SymbolKind::WeakUndefined, _) => return None,
-            (_, Some(at)) => (name, &**symbols.versions.get(usize::from(at))?),
+            (_, Some(version)) => (name, version),
             (_, None) => name.split_once('@')?,
         };
         Some((bare, version, symbol.visibility))

@@ -33,8 +33,10 @@ impl Neighbourhood {
         for id in program.ids().filter(is_own) {
             let winners = (program.definitions(id)).filter_map(|name| program.definer(name));
             for winner in winners.filter(is_own).filter(|&it| it != id) {
-                sharers[id].push(winner);
-                sharers[winner].push(id);
+                if sharers[winner].last() != Some(&id) {
+                    sharers[id].push(winner);
+                    sharers[winner].push(id);
+                }
             }
         }
         let informed = program.ids().filter(|&id| {

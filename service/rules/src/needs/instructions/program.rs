@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::guards::Guards;
 use crate::summary::{
-    CodeSource, InstructionSet, Module, NameTable, Paths, Survey, Symbol, SymbolKind, unversioned,
+    CodeSource, InstructionSet, Module, Paths, Survey, Symbol, SymbolKind, SymbolTable, unversioned,
 };
 
 /// A position in [`Program::parts`].
@@ -26,7 +26,7 @@ pub(crate) enum Unit {
 #[derive(Clone, Copy)]
 pub(crate) struct Part<'a> {
     pub(crate) module: Module<'a>,
-    pub(crate) symbols: &'a NameTable<Symbol>,
+    pub(crate) symbols: &'a SymbolTable,
     pub(crate) unit: Unit,
     /// It belongs to the toolchain. Its instructions are exempt, and it supplies no test.
     pub(crate) is_runtime: bool,
@@ -194,7 +194,7 @@ impl<'a> Program<'a> {
         let mut pending: Vec<_> = starts.into_iter().collect();
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut is_reached[id], true) {
-                pending.extend(next(id));
+                pending.extend(next(id).into_iter().filter(|&it| !is_reached[it]));
             }
         }
         is_reached
