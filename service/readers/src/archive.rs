@@ -22,6 +22,11 @@ pub(crate) struct Member<'a> {
     pub(crate) data: Range<usize>,
 }
 
+/// Counts members of any format, up to any damage.
+pub(crate) fn member_count(bytes: &[u8]) -> usize {
+    ArchiveFile::parse(bytes).map_or(0, |it| it.members().map_while(Result::ok).count())
+}
+
 /// Calls `read` with each member that holds code.
 pub(crate) fn for_each_member(
     bytes: &[u8],

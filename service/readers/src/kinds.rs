@@ -82,7 +82,7 @@ macro_rules! kinds {
         }
 
         impl Facts {
-            /// A list that grows by itself begins with room for four modules, and most files have one.
+            /// Left to grow, a list would be copied often, or have room for four modules and hold one.
             pub(crate) fn reserve(&mut self, modules: usize, kinds: Kinds) {
                 self.summary.modules.reserve_exact(modules);
                 $(if kinds.contains(Kind::$kind) {

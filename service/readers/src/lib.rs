@@ -30,11 +30,13 @@ pub use elf::{Dynamic, ElfHeader};
 pub use error::{ReadError, ReadErrorKind};
 use error::{Result, bail};
 pub use format::Format;
-use get_size2::GetSize;
 pub use ir_text::decode_text;
 use kinds::ModuleFacts;
 pub use kinds::{Facts, Kind, Kinds, Part, PartVisitor, SUMMARY_TAG, SUMMARY_VERSION};
 pub use subtarget_rules::summary::ElfKind;
+
+/// An archive's members may turn out to be no modules, and a header takes only 60 bytes.
+const MOST_RESERVED_MODULES: usize = 4096;
 
 /// Reads files one after another. Keep one for many files: it remembers a bounded number of
 /// decoded strings and attributes, which saves time and never changes a result.
@@ -84,13 +86,17 @@ impl Reader {
         let index = kinds
             .contains(Kind::LinkSymbols)
             .then(|| Index::read(bytes));
+        facts.reserve(
+            archive::member_count(bytes).min(MOST_RESERVED_MODULES),
+            kinds,
+        );
         archive::for_each_member(bytes, budget, |member| {
             let mut module = read_module(&bytes[member.data.clone()], &mut context)?;
             if let Some(index) = &index {
                 let symbols = &mut module.parts.link_symbols;
                 symbols.listing = index.listing(member, symbols);
             }
-            budget.hold(module.parts.link_symbols.table.get_heap_size())?;
+            budget.hold(module.parts.link_symbols.table.capacity_in_bytes())?;
             facts.push(Some(member.name.into()), module, kinds);
             Ok(())
         })?;

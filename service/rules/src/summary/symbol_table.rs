@@ -72,6 +72,13 @@ impl SymbolTable {
         self.entries.is_empty()
     }
 
+    /// The memory that it holds.
+    pub fn capacity_in_bytes(&self) -> usize {
+        let of_names = |it: &Names| it.text.capacity() + it.ends.capacity() * size_of::<usize>();
+        self.names.as_deref().map_or(0, of_names)
+            + self.entries.capacity() * size_of::<(u32, Symbol)>()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, Symbol)> + Clone {
         self.select(Some)
     }

@@ -76,10 +76,9 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
     let mut readings = Vec::with_capacity(distinct.len());
     for batch in distinct.chunks(FILES_THAT_SHARE_NAMES) {
         let start = readings.len();
-        match batch {
-            // One file does not repay the start of the threads.
-            [only] => readings.push(read(only)),
-            many => readings.par_extend(many.par_iter().map(read)),
+        match repays_threads(batch) {
+            true => readings.par_extend(batch.par_iter().map(read)),
+            false => readings.extend(batch.iter().map(read)),
         }
         if batch.len() == FILES_THAT_SHARE_NAMES {
             share_names(&mut readings[start..]);
@@ -93,6 +92,25 @@ pub(crate) fn read_in_process(sources: &[Source], wants: &impl Wants) -> Result<
         }
     }
     Ok(files)
+}
+
+/// Starting the threads, each with its own heap, costs as much as reading some megabytes.
+fn repays_threads(sources: &[&Source]) -> bool {
+    const FEWEST_FILES: usize = 128;
+    const FEWEST_BYTES: u64 = 16 << 20;
+    if sources.len() >= FEWEST_FILES {
+        return true;
+    }
+    let size = |source: &&Source| match source {
+        Source::Bytes(bytes) => bytes.len() as u64,
+        Source::Path(path) => path.metadata().map_or(0, |it| it.len()),
+        Source::Digest(_) => 0,
+    };
+    let mut sizes = Vec::from_iter(sources.iter().map(size));
+    sizes.sort_unstable();
+    // One thread reads the largest file in any case.
+    sizes.pop();
+    sizes.into_iter().fold(0, u64::saturating_add) >= FEWEST_BYTES
 }
 
 fn share_names(readings: &mut [Reading]) {
