@@ -225,9 +225,7 @@ impl<'a> Scanner<'a, '_, '_> {
     fn metadata(&mut self, name: &[u8]) -> Result<()> {
         self.lexer.expect(b'=')?;
         self.lexer.eat_word(b"distinct");
-        let Token::Metadata(kind) = self.lexer.next()? else {
-            return Err(self.lexer.expected("metadata").into());
-        };
+        let kind = self.lexer.expect_metadata()?;
         let open = if kind.is_empty() { b'{' } else { b'(' };
         self.lexer.expect(open)?;
         if let Some(number) = decimal(name) {

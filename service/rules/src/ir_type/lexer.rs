@@ -228,10 +228,23 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     pub fn expect(&mut self, mark: u8) -> Lexed<()> {
-        if self.next()? == Token::Mark(mark) {
+        if self.eat(mark)? {
+            self.token_start = self.at - 1;
             return Ok(());
         }
+        self.next()?;
         Err(self.expected(format_args!("'{}'", char::from(mark))))
+    }
+
+    /// The name of the next token, which must be metadata.
+    #[inline]
+    pub fn expect_metadata(&mut self) -> Lexed<&'a [u8]> {
+        if self.eat(b'!')? {
+            self.token_start = self.at - 1;
+            return Ok(self.metadata_name());
+        }
+        self.next()?;
+        Err(self.expected("metadata"))
     }
 
     /// The next token's value, which must be a string.
